@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.22)
+project(tine VERSION 0.1.0 DESCRIPTION "A work-stealing runtime for C" LANGUAGES C ASM)
+
+option(TINE_BUILD_TESTS "Build the tests (needs CUnit)" ${PROJECT_IS_TOP_LEVEL})
+option(TINE_BUILD_DEMOS "Build the demos (needs libpng, nettle and xxHash)" ${PROJECT_IS_TOP_LEVEL})
+option(TINE_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark and nettle)"
+       ${PROJECT_IS_TOP_LEVEL})
+option(TINE_WERROR "Treat warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 17)
+include(cmake/warnings.cmake)
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+
+add_subdirectory(runtime)
+include(cmake/install.cmake)
+
+if(TINE_BUILD_TESTS OR TINE_BUILD_BENCHMARKS)
+  enable_language(CXX)
+endif()
+if(TINE_BUILD_TESTS OR TINE_BUILD_DEMOS OR TINE_BUILD_BENCHMARKS)
+  find_package(PkgConfig REQUIRED)
+endif()
+if(TINE_BUILD_DEMOS)
+  add_subdirectory(demos)
+endif()
+if(TINE_BUILD_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()
+if(TINE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

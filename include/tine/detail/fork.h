@@ -1,0 +1,227 @@
+/* The inline half of the fork macros.
+ *
+ * A fork is either recorded, out of line, where thieves can take it; or lean: a plain call. It is
+ * lean when this thread's tine__lean names its task. The lean path is fast only while the compiler
+ * can treat the task as ordinary recursion, so a handle's address must never escape. */
+#ifndef TINE_DETAIL_FORK_H
+#define TINE_DETAIL_FORK_H
+
+#include "api.h"
+#include "signature.h"
+
+typedef void tine__run_fn(void *frame);
+
+/* The start of a recorded fork. The frame holds its arguments and result. */
+typedef struct tine__record {
+    void *frame;
+} tine__record;
+
+/* Set by this thread, cleared by it or by a thief. */
+TINE__API __thread tine__run_fn *tine__lean __attribute__((tls_model("initial-exec")));
+
+/* Stands for a fork that there was no room to record. */
+TINE__API tine__record tine__unrecorded;
+
+/* Returns a record whose frame the caller fills and then publishes; or NULL if there is no room.
+ * `previous` is the latest record of the same group, or NULL. */
+TINE__API tine__record *tine__record_new(void *previous, size_t frame_size, size_t alignment);
+TINE__API void tine__record_publish(tine__record *record, tine__run_fn *run);
+
+/* Returns when the fork has run. Its frame stays readable until tine__record_free. */
+TINE__API void tine__record_join(tine__record *record);
+TINE__API void tine__record_free(tine__record *record);
+
+/* Joins and frees a group's records, given its latest. */
+TINE__API void tine__record_join_group(void *latest);
+
+#ifdef __cplusplus
+extern "C++" {
+#include <type_traits>
+}
+#define TINE__NULL nullptr
+#define TINE__CAST(type, value) static_cast<type>(value)
+#define TINE__NOEXCEPT noexcept
+#define TINE__STORED(T) std::decay_t<T>
+#define TINE__CHECK_COPYABLE(index, T) \
+    static_assert(std::is_trivially_copyable_v<T> || std::is_void_v<T>, \
+                  "a task's arguments and result must be trivially copyable");
+#define TINE__CHECK_INTO(into, name) static_assert(true)
+#else
+#define TINE__NULL NULL
+#define TINE__CAST(type, value) ((type)(value))
+#define TINE__NOEXCEPT
+/* The comma drops qualifiers and turns an array into a pointer, as passing an argument does. */
+#define TINE__STORED(T) __typeof__((void)0, *(__typeof__(T) *)0)
+#define TINE__CHECK_COPYABLE(index, T)
+/* C would only warn about a pointer to the wrong type. */
+#define TINE__CHECK_INTO(into, name) \
+    _Static_assert(__builtin_types_compatible_p(__typeof__(*(into)), tine__result_##name), \
+                   "TINE_FORK_INTO needs a pointer to the result type of the task")
+#endif
+
+#define TINE__INLINE __attribute__((always_inline, unused)) static inline
+#define TINE__OUT_OF_LINE __attribute__((noinline, unused)) static
+#define TINE__RARELY(condition) __builtin_expect(!!(condition), 0)
+
+TINE__INLINE bool tine__is_lean(tine__run_fn *run) {
+    return __atomic_load_n(&tine__lean, __ATOMIC_RELAXED) == run;
+}
+
+TINE__INLINE void tine__join_all(tine_group *group) {
+    void *latest = group->opaque;
+    group->opaque = TINE__NULL;
+    if (TINE__RARELY(latest)) tine__record_join_group(latest);
+}
+
+#define TINE__FIELD(index, type) TINE__STORED(type) tine__##index;
+#define TINE__PARAMETER(index, type) TINE__STORED(type) tine__##index,
+#define TINE__PASS(index, type) tine__##index,
+#define TINE__SAVED(index, type) tine__args->tine__##index
+#define TINE__PASS_SAVED(index, type) TINE__SAVED(index, type),
+#define TINE__LIST(each, ...) TINE__EACH(each, TINE__NOTHING, __VA_ARGS__)
+
+/* IF_RESULT(code, otherwise) in the glue is one of these. */
+#define TINE__WITH_RESULT(code, otherwise) code
+#define TINE__WITHOUT_RESULT(code, otherwise) otherwise
+
+#define TINE__TASK(linkage, R, ...) \
+    TINE__TASK_NAMED(linkage, R, TINE__IF_VOID(R, TINE__WITHOUT_RESULT, TINE__WITH_RESULT), \
+                     TINE__FIRST(__VA_ARGS__, ~), __VA_ARGS__)
+#define TINE__TASK_NAMED(...) TINE__GLUE(__VA_ARGS__)
+
+/* Argument lists end in a dummy, so that a task without arguments is no special case. */
+/* clang-format off */
+#define TINE__GLUE(linkage, R, IF_RESULT, name, ...)                                               \
+    typedef __typeof__(R) tine__result_##name;                                                     \
+    linkage tine__result_##name name(TINE__PROTOTYPE(__VA_ARGS__));                                \
+    TINE__CHECK_COPYABLE(0, R)                                                                     \
+    TINE__LIST(TINE__CHECK_COPYABLE, __VA_ARGS__)                                                  \
+                                                                                                   \
+    typedef struct {                                                                               \
+        TINE__LIST(TINE__FIELD, __VA_ARGS__)                                                       \
+        char tine__end;                                                                            \
+    } tine__args_##name;                                                                           \
+    typedef struct {                                                                               \
+        tine__result_##name *tine__into;                                                           \
+        IF_RESULT(tine__result_##name tine__result;, )                                             \
+        tine__args_##name tine__args;                                                              \
+    } tine__frame_##name;                                                                          \
+    typedef struct {                                                                               \
+        tine__record *tine__recorded;                                                              \
+        bool tine__joined;                                                                         \
+        tine__args_##name tine__args;                                                              \
+    } tine__handle_##name;                                                                         \
+                                                                                                   \
+    TINE__INLINE tine__result_##name                                                               \
+    tine__call_##name(tine__args_##name *tine__args) TINE__NOEXCEPT {                              \
+        (void)tine__args;                                                                          \
+        IF_RESULT(return, ) name(TINE__EACH(TINE__SAVED, TINE__COMMA, __VA_ARGS__));               \
+    }                                                                                              \
+    TINE__INLINE void                                                                              \
+    tine__call_into_##name(tine__result_##name *tine__into, tine__args_##name *tine__args) {       \
+        IF_RESULT(tine__result_##name tine__result =, ) tine__call_##name(tine__args);             \
+        IF_RESULT(if (tine__into) __builtin_memcpy(TINE__CAST(void *, tine__into), &tine__result,  \
+                                                   sizeof(tine__result_##name)),                   \
+                  (void)tine__into);                                                               \
+    }                                                                                              \
+    __attribute__((unused)) static void tine__run_##name(void *tine__raw) {                        \
+        tine__frame_##name *tine__frame = TINE__CAST(tine__frame_##name *, tine__raw);             \
+        tine__call_into_##name(tine__frame->tine__into, &tine__frame->tine__args);                 \
+    }                                                                                              \
+                                                                                                   \
+    TINE__OUT_OF_LINE tine__record *                                                               \
+    tine__publish_##name(TINE__LIST(TINE__PARAMETER, __VA_ARGS__) void *tine__previous,            \
+                         tine__result_##name *tine__into) {                                        \
+        tine__record *tine__new = tine__record_new(tine__previous, sizeof(tine__frame_##name),     \
+                                                   __alignof__(tine__frame_##name));               \
+        if (!tine__new) return &tine__unrecorded;                                                  \
+        tine__frame_##name *tine__frame = TINE__CAST(tine__frame_##name *, tine__new->frame);      \
+        tine__args_##name tine__args = {TINE__LIST(TINE__PASS, __VA_ARGS__) 0};                    \
+        __builtin_memcpy(TINE__CAST(void *, &tine__frame->tine__args), &tine__args,                \
+                         __builtin_offsetof(tine__args_##name, tine__end));                        \
+        IF_RESULT(if (!tine__into) tine__into = &tine__frame->tine__result;, )                     \
+        tine__frame->tine__into = tine__into;                                                      \
+        tine__record_publish(tine__new, tine__run_##name);                                         \
+        return tine__new;                                                                          \
+    }                                                                                              \
+    TINE__OUT_OF_LINE tine__result_##name                                                          \
+    tine__collect_##name(TINE__LIST(TINE__PARAMETER, __VA_ARGS__) tine__record *tine__recorded) {  \
+        if (tine__recorded == &tine__unrecorded) {                                                 \
+            tine__args_##name tine__args = {TINE__LIST(TINE__PASS, __VA_ARGS__) 0};                \
+            IF_RESULT(return, ) tine__call_##name(&tine__args);                                    \
+            IF_RESULT(, return;)                                                                   \
+        }                                                                                          \
+        tine__record_join(tine__recorded);                                                         \
+        IF_RESULT(tine__result_##name tine__result =                                               \
+                  TINE__CAST(tine__frame_##name *, tine__recorded->frame)->tine__result;, )        \
+        tine__record_free(tine__recorded);                                                         \
+        IF_RESULT(return tine__result;, )                                                          \
+    }                                                                                              \
+    TINE__OUT_OF_LINE void *                                                                       \
+    tine__enlist_##name(TINE__LIST(TINE__PARAMETER, __VA_ARGS__) void *tine__latest,               \
+                        tine__result_##name *tine__into) {                                         \
+        tine__record *tine__new =                                                                  \
+            tine__publish_##name(TINE__LIST(TINE__PASS, __VA_ARGS__) tine__latest, tine__into);    \
+        if (tine__new != &tine__unrecorded) return tine__new;                                      \
+        tine__args_##name tine__args = {TINE__LIST(TINE__PASS, __VA_ARGS__) 0};                    \
+        tine__call_into_##name(tine__into, &tine__args);                                           \
+        return tine__latest;                                                                       \
+    }                                                                                              \
+                                                                                                   \
+    TINE__INLINE tine__handle_##name                                                               \
+    tine__fork_##name(TINE__LIST(TINE__PARAMETER, __VA_ARGS__) char tine__end) {                   \
+        tine__handle_##name tine__handle = {                                                       \
+            TINE__NULL, false, {TINE__LIST(TINE__PASS, __VA_ARGS__) tine__end}};                   \
+        if (TINE__RARELY(!tine__is_lean(tine__run_##name))) {                                      \
+            tine__handle.tine__recorded =                                                          \
+                tine__publish_##name(TINE__LIST(TINE__PASS, __VA_ARGS__) TINE__NULL, TINE__NULL);  \
+            if (!tine__handle.tine__recorded) __builtin_unreachable();                             \
+        }                                                                                          \
+        return tine__handle;                                                                       \
+    }                                                                                              \
+    TINE__INLINE tine__result_##name tine__join_##name(tine__handle_##name *tine__handle) {        \
+        tine__args_##name *tine__args = &tine__handle->tine__args;                                 \
+        if (tine__handle->tine__joined) tine__die("TINE_JOIN", "this fork was joined already");    \
+        tine__handle->tine__joined = true;                                                         \
+        if (TINE__RARELY(tine__handle->tine__recorded))                                            \
+            IF_RESULT(return, ) tine__collect_##name(TINE__LIST(TINE__PASS_SAVED, __VA_ARGS__)     \
+                                                     tine__handle->tine__recorded);                \
+        else                                                                                       \
+            IF_RESULT(return, ) tine__call_##name(tine__args);                                     \
+    }                                                                                              \
+    TINE__INLINE void tine__leave_##name(tine__handle_##name *tine__handle) {                      \
+        if (!tine__handle->tine__joined) tine__join_##name(tine__handle);                          \
+        /* Emits nothing, but keeps the lean path apart from the recorded one up to the return,    \
+         * so that both compilers can turn a final lean join into a loop. */                       \
+        if (TINE__RARELY(tine__handle->tine__recorded)) __asm__ volatile("");                      \
+    }                                                                                              \
+    TINE__INLINE void tine__fork_into_##name(tine_group *tine__group,                              \
+            tine__result_##name *tine__into,                                                       \
+            TINE__LIST(TINE__PARAMETER, __VA_ARGS__) char tine__end) {                             \
+        if (TINE__RARELY(!tine__is_lean(tine__run_##name))) {                                      \
+            tine__group->opaque = tine__enlist_##name(TINE__LIST(TINE__PASS, __VA_ARGS__)          \
+                                                      tine__group->opaque, tine__into);            \
+        } else {                                                                                   \
+            tine__args_##name tine__args = {TINE__LIST(TINE__PASS, __VA_ARGS__) tine__end};        \
+            tine__call_into_##name(tine__into, &tine__args);                                       \
+        }                                                                                          \
+    }                                                                                              \
+    struct tine__takes_a_semicolon
+/* clang-format on */
+
+/* TINE_JOIN is not told the task's name, so the fork leaves it a constant that names the join. */
+#define TINE__FORK(handle, name, ...) \
+    __attribute__((cleanup(tine__leave_##name), unused)) tine__handle_##name handle = \
+        tine__fork_##name(__VA_ARGS__); \
+    __attribute__((unused)) __typeof__(tine__join_##name) *const tine__joiner_##handle = \
+        tine__join_##name
+
+#define TINE__FORK_INTO(group, into, name, ...) \
+    do { \
+        TINE__CHECK_INTO(into, name); \
+        tine__fork_into_##name(&(group), into, __VA_ARGS__); \
+    } while (0)
+
+#define TINE__FORK_IN(group, name, ...) tine__fork_into_##name(&(group), TINE__NULL, __VA_ARGS__)
+
+#endif

@@ -1,0 +1,30 @@
+find_package(TineHwloc REQUIRED)
+
+add_library(tine_objects OBJECT
+  base/die.c
+  os/cgroup.c os/cpu_${CMAKE_SYSTEM_PROCESSOR}.S os/parker.c os/process.c os/stack_memory.c
+  os/thread.c os/topology.c
+  parts/deque.c parts/idle.c parts/stack.c parts/task.c
+  sched/await.c sched/guest.c sched/pool.c sched/scheduler.c sched/search.c sched/settings.c
+  sched/wake.c sched/worker.c
+  task/for.c task/fork.c task/reduce.c)
+set_target_properties(tine_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+target_include_directories(tine_objects PRIVATE . ../include)
+target_link_libraries(tine_objects PRIVATE tine::hwloc)
+# A project that embeds tine and names no build type still gets an optimised runtime.
+target_compile_options(tine_objects PRIVATE -fno-semantic-interposition $<$<CONFIG:>:-O2>)
+
+add_library(tine_static STATIC $<TARGET_OBJECTS:tine_objects>)
+add_library(tine_shared SHARED $<TARGET_OBJECTS:tine_objects>)
+foreach(library tine_static tine_shared)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME tine)
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${library} PRIVATE tine::hwloc)
+endforeach()
+set_target_properties(tine_static PROPERTIES EXPORT_NAME tine)
+set_target_properties(tine_shared PROPERTIES EXPORT_NAME shared
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+target_link_options(tine_shared PRIVATE
+  "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/tine.map" LINKER:-Bsymbolic-functions)
+add_library(tine::tine ALIAS tine_static)
+add_library(tine::shared ALIAS tine_shared)

@@ -1,0 +1,23 @@
+/* What differs between processors. Each cpu_*.h defines:
+ *
+ *   uint64_t cpu_ticks(void)        a cheap clock for heuristics, of very roughly TICKS_PER_US
+ *   void cpu_relax(void)            one turn of a spin loop
+ *   uint32_t cpu_fp_mode(void)      rounding, flush-to-zero and trap settings, without status flags
+ *   void cpu_set_fp_mode(uint32_t)  restores them, and keeps the status flags */
+#ifndef TINE_OS_CPU_H
+#define TINE_OS_CPU_H
+
+#if defined(__x86_64__)
+#include "os/cpu_x86_64.h"
+#elif defined(__aarch64__)
+#include "os/cpu_aarch64.h"
+#else
+#error "tine runs on x86-64 and aarch64"
+#endif
+
+#define MICROSECONDS(count) ((uint64_t)(count)*TICKS_PER_US)
+
+/* Calls fn(arg) with the stack pointer at `top`. Unwinders follow it back to the caller. */
+void tine__call_on_stack(void *arg, void (*fn)(void *), void *top);
+
+#endif

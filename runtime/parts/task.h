@@ -1,0 +1,92 @@
+/* The record of a fork, and the store that records come from.
+ *
+ * A record is made, joined and freed by one thread, its owner. Its memory is only ever reused as
+ * another record of the same owner, so a thief may look into one that it has not won yet: it can
+ * read nonsense, but only when its steal is about to fail. The fields read that way are atomic. */
+#ifndef TINE_PARTS_TASK_H
+#define TINE_PARTS_TASK_H
+
+#include <tine/fork.h>
+
+#include "base/basics.h"
+
+enum task_state {
+    TASK_PENDING,
+    TASK_AWAITED, /* stolen, and its owner may be parked */
+    TASK_DONE,    /* stolen and finished */
+};
+
+struct worker;
+
+struct task {
+    alignas(CACHE_LINE) tine__record record;
+    tine__run_fn *run;
+    struct worker *owner;          /* never changes */
+    _Atomic(struct task *) parent; /* the innermost stolen task that this descends from, or NULL */
+    _Atomic uint64_t join;         /* the owner's number for the join that will wait for it */
+    _Atomic uint64_t forked_at;    /* in ticks; may be earlier than the truth, never later */
+    _Atomic uint32_t depth;        /* the length of the chain of parents */
+    _Atomic uint32_t state;
+    uint32_t fp_mode;
+    /* The rest is the owner's alone. */
+    uint32_t forks_until_sweep;
+    struct task *next; /* the previous fork of its group, or the next free record */
+    int64_t index;     /* in the owner's deque */
+    void *large_frame;
+    alignas(16) char small_frame[96];
+};
+
+/* All-zero is an empty store. */
+struct task_store {
+    struct task *free;
+    struct task_slab *slabs;
+};
+
+bool tine__task_store_grow(struct task_store *store, struct worker *owner);
+void tine__task_store_destroy(struct task_store *store);
+void *tine__task_large_frame(size_t size, size_t alignment);
+
+/* Returns a record with a frame of that size, or NULL. */
+static inline struct task *task_new(struct task_store *store, struct worker *owner,
+                                    size_t frame_size, size_t alignment) {
+    if (unlikely(!store->free) && !tine__task_store_grow(store, owner)) return NULL;
+    struct task *task = store->free;
+    task->record.frame = task->small_frame;
+    if (unlikely(frame_size > sizeof task->small_frame || alignment > 16)) {
+        task->record.frame = task->large_frame = tine__task_large_frame(frame_size, alignment);
+        if (!task->large_frame) return NULL;
+    }
+    store->free = task->next;
+    return task;
+}
+
+static inline void task_free(struct task_store *store, struct task *task) {
+    if (unlikely(task->large_frame)) {
+        free(task->large_frame);
+        task->large_frame = NULL;
+    }
+    task->next = store->free;
+    store->free = task;
+}
+
+/* Acquire: pairs with the exchange in tine__run_stolen, which publishes what the task wrote. */
+static inline bool task_is_done(struct task *task) { return load_acquire(&task->state) == TASK_DONE; }
+
+/* By the owner of a stolen task, before it parks. Returns false if the task is done already. */
+static inline bool task_request_unpark(struct task *task) {
+    uint32_t state = TASK_PENDING;
+    return !task_is_done(task) &&
+           (atomic_compare_exchange_strong(&task->state, &state, TASK_AWAITED) ||
+            state == TASK_AWAITED);
+}
+
+/* Whether `task` descends from a fork that the same join waits for as for `awaited`. */
+static inline bool task_descends_from_join(struct task *task, struct task *awaited) {
+    uint32_t depth = load_relaxed(&task->depth), wanted = load_relaxed(&awaited->depth);
+    /* Counting the steps ends the walk even if the links are stale. */
+    for (; task && depth > wanted; depth--) task = load_acquire(&task->parent);
+    return task && task->owner == awaited->owner &&
+           load_relaxed(&task->join) == load_relaxed(&awaited->join);
+}
+
+#endif

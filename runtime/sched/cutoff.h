@@ -1,0 +1,66 @@
+/* The automatic cutoff: when forks may be plain calls, and how thieves undo that.
+ *
+ * A worker goes lean in f for the length of one call of f that it took back from its own deque, if
+ *   - it has just run another recorded call of f,
+ *   - the sibling work just before this call, which includes that one, was tiny, and
+ *   - its deque still holds a reserve of forks for thieves.
+ * So coarse programs never go lean, and only forks of f from within f do.
+ *
+ * A thief that cuts into the reserve clears the victim's `lean` and doubles the reserve, which
+ * halves again each quiet millisecond. The worker sets `lean` and then counts its reserve, while
+ * the thief steals and then reads `lean`; all four are sequentially consistent. So a lean worker
+ * always has a fork on offer, and no thief sleeps because work is hidden from it. */
+#ifndef TINE_SCHED_CUTOFF_H
+#define TINE_SCHED_CUTOFF_H
+
+#include "os/cpu.h"
+#include "sched/scheduler.h"
+
+#define TINY MICROSECONDS(10)
+#define RESERVE_HALF_LIFE MICROSECONDS(1000)
+#define MAX_RESERVE 4096
+
+/* The public header declares it without _Atomic, for C++. */
+static inline _Atomic(tine__run_fn *) *own_lean(void) {
+    return (_Atomic(tine__run_fn *) *)&tine__lean;
+}
+
+/* Returns what was lean, for cutoff_go_lean to restore. */
+static inline tine__run_fn *cutoff_stop_lean(void) {
+    tine__run_fn *was = load_relaxed(own_lean());
+    store_relaxed(own_lean(), NULL);
+    return was;
+}
+
+static inline bool cutoff_has_reserve(struct worker *worker) {
+    return deque_size(&worker->deque) >= load_relaxed(&worker->reserve);
+}
+
+static inline void cutoff_go_lean(struct worker *self, tine__run_fn *run) {
+    atomic_store(own_lean(), run);
+    if (!cutoff_has_reserve(self)) store_relaxed(own_lean(), NULL);
+}
+
+/* Before a call of `run` that was taken back, whose sibling work began at `since`. */
+static inline void cutoff_consider(struct worker *self, tine__run_fn *run, uint64_t since) {
+    if (self->just_ran != run) return;
+    uint64_t now = self->clock = cpu_ticks();
+    if (unlikely(now - self->reserve_halved_at > RESERVE_HALF_LIFE)) {
+        uint64_t halvings = (now - self->reserve_halved_at) / RESERVE_HALF_LIFE;
+        unsigned reserve = load_relaxed(&self->reserve);
+        /* Losing a race with a thief's doubling is harmless. */
+        if (reserve > 1) store_relaxed(&self->reserve, MAX(reserve >> MIN(halvings, 31), 1));
+        self->reserve_halved_at = now;
+    }
+    if (now - since < TINY) cutoff_go_lean(self, run);
+}
+
+/* By a thief, before it finishes the task, since after that the victim's thread may be gone. */
+static inline void cutoff_after_steal(struct worker *victim) {
+    if (cutoff_has_reserve(victim) || !atomic_load(victim->lean)) return;
+    store_relaxed(victim->lean, NULL);
+    unsigned reserve = load_relaxed(&victim->reserve);
+    store_relaxed(&victim->reserve, MIN(2 * reserve, MAX_RESERVE));
+}
+
+#endif

@@ -1,0 +1,195 @@
+/* Recorded forks and their joins, and the plain functions on top of them. */
+#include "task/fork.h"
+
+#include "sched/run.h"
+#include "sched/wake.h"
+
+#define MIN_FORKS_BETWEEN_SWEEPS 1024
+
+tine__record tine__unrecorded;
+
+static struct worker *owner_of(struct task *task, const char *call) {
+    if (unlikely(task->owner != tine__thread.worker))
+        tine__die(call, "the fork was made by another thread, pool or process");
+    return task->owner;
+}
+
+static void leave_if_outermost(struct worker *self) {
+    if (self->open_forks == 0 && self->is_guest) tine__guest_leave(self);
+}
+
+static void release(struct worker *self, struct task *task) {
+    task_free(&self->tasks, task);
+    self->open_forks--;
+}
+
+/* Frees the group's forks that thieves have finished, so that its memory follows what is pending
+ * and not what was ever forked. Returns how many more forks pay for the next sweep. */
+OUT_OF_LINE static uint32_t sweep_group(struct worker *self, struct task *latest) {
+    uint32_t kept = 0;
+    for (struct task **link = &latest->next, *task; (task = *link);) {
+        if (task_is_done(task)) {
+            *link = task->next;
+            release(self, task);
+        } else {
+            link = &task->next;
+            kept++;
+        }
+    }
+    return MAX(kept, MIN_FORKS_BETWEEN_SWEEPS);
+}
+
+static ALWAYS_INLINE struct task *record_new(struct task *previous, size_t frame_size,
+                                             size_t alignment) {
+    struct worker *self = previous ? owner_of(previous, "tine_group_fork") : tine__thread.worker;
+    if (unlikely(!self) && !(self = tine__guest_enter())) return NULL;
+    struct task *task =
+        deque_reserve(&self->deque) ? task_new(&self->tasks, self, frame_size, alignment) : NULL;
+    if (unlikely(!task)) {
+        leave_if_outermost(self);
+        return NULL;
+    }
+    self->open_forks++;
+    task->next = previous;
+    store_relaxed(&task->join, previous ? load_relaxed(&previous->join) : ++self->joins);
+    task->forks_until_sweep = previous ? previous->forks_until_sweep - 1 : MIN_FORKS_BETWEEN_SWEEPS;
+    if (unlikely(task->forks_until_sweep == 0)) task->forks_until_sweep = sweep_group(self, task);
+    return task;
+}
+
+static ALWAYS_INLINE void publish(struct task *task, tine__run_fn *run, uint64_t forked_at) {
+    struct worker *self = task->owner;
+    struct task *parent = self->current;
+    task->run = run;
+    task->fp_mode = cpu_fp_mode();
+    task->index = deque_next_index(&self->deque);
+    store_relaxed(&task->forked_at, forked_at);
+    store_relaxed(&task->state, TASK_PENDING);
+    store_relaxed(&task->depth, parent ? load_relaxed(&parent->depth) + 1 : 0);
+    /* Release: a thief may follow this link without having won the task. */
+    store_release(&task->parent, parent);
+    self->just_ran = NULL;
+    deque_push(&self->deque, task);
+    announce_work(self);
+}
+
+/* Thieves judge only the oldest fork by its age, so the others make do with an old reading. */
+static uint64_t time_of_fork(struct worker *self) {
+    if (deque_size(&self->deque) == 0) self->clock = cpu_ticks();
+    return self->clock;
+}
+
+/* Runs the task or waits for its thief. The caller is not lean. Returns when the task began. */
+static ALWAYS_INLINE uint64_t complete(struct worker *self, struct task *task,
+                                       uint64_t sibling_began) {
+    bool is_newest = task->index + 1 == deque_next_index(&self->deque);
+    bool taken_back = deque_take_back(&self->deque, task->index);
+    if (unlikely(!is_newest) && deque_size(&self->deque)) announce_work(self);
+    if (unlikely(!taken_back)) {
+        tine__await(self, task);
+        return 0;
+    }
+    cutoff_consider(self, task->run, sibling_began);
+    uint64_t began = self->clock;
+    self->just_ran = run_task(self, task) ? task->run : NULL;
+    cutoff_stop_lean();
+    return began;
+}
+
+tine__record *tine__record_new(void *previous, size_t frame_size, size_t alignment) {
+    return (tine__record *)record_new(previous, frame_size, alignment);
+}
+
+void tine__record_publish(tine__record *record, tine__run_fn *run) {
+    struct task *task = (struct task *)record;
+    publish(task, run, time_of_fork(task->owner));
+}
+
+void tine__record_join(tine__record *record) {
+    struct task *task = (struct task *)record;
+    struct worker *self = owner_of(task, "tine_join");
+    tine__run_fn *was_lean = cutoff_stop_lean();
+    complete(self, task, load_relaxed(&task->forked_at));
+    if (was_lean) cutoff_go_lean(self, was_lean);
+}
+
+void tine__record_free(tine__record *record) {
+    struct task *task = (struct task *)record;
+    release(task->owner, task);
+    leave_if_outermost(task->owner);
+}
+
+void tine__record_join_group(void *latest) {
+    struct task *task = latest;
+    struct worker *self = owner_of(task, "tine_group_join");
+    tine__run_fn *was_lean = cutoff_stop_lean();
+    uint64_t sibling_began = load_relaxed(&task->forked_at);
+    for (struct task *next; task; task = next) {
+        sibling_began = complete(self, task, sibling_began);
+        next = task->next;
+        release(self, task);
+    }
+    if (was_lean) cutoff_go_lean(self, was_lean);
+    leave_if_outermost(self);
+}
+
+/* For the plain functions, the user's argument is the frame. */
+static struct task *record_call(struct task *previous, void *arg) {
+    struct task *task = record_new(previous, 0, 1);
+    if (task) task->record.frame = arg;
+    return task;
+}
+
+void tine__invite(tine_group *group, void (*fn)(void *), void *arg) {
+    struct task *task = record_call(group->opaque, arg);
+    if (!task) return;
+    group->opaque = task;
+    publish(task, fn, 0);
+}
+
+/* What a tine_task holds. `fn` is NULL once it is joined. */
+struct __attribute__((may_alias)) handle {
+    struct task *recorded;
+    void (*fn)(void *);
+    void *arg;
+};
+_Static_assert(sizeof(struct handle) <= sizeof(tine_task), "a handle fits its opaque block");
+
+OUT_OF_LINE static struct task *fork_call(struct task *previous, void (*fn)(void *), void *arg) {
+    if (!fn) tine__die("tine_fork", "the function is NULL");
+    struct task *task = record_call(previous, arg);
+    if (task) tine__record_publish(&task->record, fn);
+    return task;
+}
+
+OUT_OF_LINE static void join_call(struct task *task) {
+    tine__record_join(&task->record);
+    tine__record_free(&task->record);
+}
+
+void tine_fork(tine_task *task, void (*fn)(void *), void *arg) {
+    struct handle *handle = (struct handle *)task;
+    *handle = (struct handle){NULL, fn, arg};
+    if (unlikely(!fn || !tine__is_lean(fn))) handle->recorded = fork_call(NULL, fn, arg);
+}
+
+void tine_join(tine_task *task) {
+    struct handle *handle = (struct handle *)task;
+    void (*fn)(void *) = handle->fn;
+    if (unlikely(!fn)) tine__die("tine_join", "this fork was joined already");
+    handle->fn = NULL;
+    if (unlikely(handle->recorded))
+        join_call(handle->recorded);
+    else
+        fn(handle->arg);
+}
+
+void tine_group_fork(tine_group *group, void (*fn)(void *), void *arg) {
+    struct task *task = fn && tine__is_lean(fn) ? NULL : fork_call(group->opaque, fn, arg);
+    if (task)
+        group->opaque = task;
+    else
+        fn(arg);
+}
+
+void tine_group_join(tine_group *group) { tine__join_all(group); }
