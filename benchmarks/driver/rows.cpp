@@ -1,0 +1,63 @@
+#include "rows.hpp"
+
+namespace {
+
+constexpr double within(double times_as_long) { return 1 / times_as_long; }
+Baseline ideal(double seconds) { return {"ideal", "", "", seconds}; }
+Baseline budget(double seconds) { return {"budget", "", "", seconds}; }
+
+#ifdef __clang__
+constexpr double fork_cost = 1.5;
+#else
+constexpr double fork_cost = 1.15;
+#endif
+
+void add_shapes(std::vector<Row> &rows) {
+    const std::vector<const char *> hiding{"chain", "comb", "wide_group", "sparse", "heavy_after_tiny"};
+    // 64 leaves, which compute for 5 ms on 2 workers and sleep for 20 ms on more.
+    for (const char *shape : hiding) rows.push_back({shape, shape, 2, ideal(0.16), within(1.1)});
+    for (unsigned workers : {16U, 64U}) {
+        std::string suffix = "_" + std::to_string(workers);
+        Baseline asleep = ideal(0.02 * 64 / workers);
+        for (const char *shape : {"coarse_group", "coarse_tree", "coarse_loop"})
+            rows.push_back({shape + suffix, shape, workers, asleep, within(1.6)});
+        for (const char *shape : hiding)
+            rows.push_back({shape + suffix, shape, workers, asleep, within(3)});
+    }
+}
+
+Suite fork_join() {
+    const Baseline serial{"serial", "serial"};
+    std::vector<Row> rows{
+        {"fib_1", "fib", 1, serial, within(fork_cost)},
+        {"fib", "fib", 2, serial, 1.75},
+        {"tree_1M", "large_tree", 2, serial, 1.8},
+        {"skynet", "skynet", 2, serial, 1},
+        {"queens", "queens", 2, serial, 1.9},
+        {"quicksort", "quicksort", 2, serial, 1.9},
+        {"multiply", "multiply", 2, serial, 1.9},
+        {"uts_t1", "uts_t1", 2, serial, 1.9},
+        {"uts_t3", "uts_t3", 2, serial, 1.9},
+        {"uts_t3l", "uts_t3l", 2, serial, 1.9},
+        {"binomial", "binomial", 2, serial, 0},
+        {"independent", "independent", 2, serial, 0},
+        {"tree_1000", "small_tree", 2, serial, within(1.5)},
+        {"hot_loop", "hot_loop", 2, serial, 1},
+        {"cold_loop", "cold_loop", 2, {"+wake", "serial", "cold_loop_and_wake"}, 1},
+        {"triangle", "triangle", 2, serial, 1.9},
+        {"reduce", "reduce", 2, serial, 1.9},
+        {"idle_cpu", "idle", 2, budget(0.0002), 1},
+        {"start_stop", "start_stop", 2, budget(0.002), 1},
+        {"two_copies", "short_loops", 2, {"alone", "tine"}, within(2.2), 2},
+        {"long_leaves", "long_leaves", 2, ideal(0.2), within(1.05)},
+        {"uneven", "uneven", 2, ideal(0.11), within(1.05)},
+    };
+    add_shapes(rows);
+    return {"fork_join",
+            {"tine", "in-task", "shared", "functions", "threads", "mutex-pool", "OpenMP", "oneTBB", "rayon"},
+            rows};
+}
+
+} // namespace
+
+std::vector<Suite> all_suites() { return {fork_join()}; }
