@@ -9,7 +9,7 @@
 
 /* One fork, for the plain functions. It needs no initial value, and is free again once joined. */
 typedef struct tine_task {
-    void *opaque[3];
+    void *opaque;
 } tine_task;
 
 /* Any number of forks that are joined together. All-zero is an empty group. */
@@ -43,7 +43,7 @@ TINE__API void tine_group_join(tine_group *group);
 #define TINE_FORK(handle, ...) TINE__FORK(handle, __VA_ARGS__, 0)
 
 /* Waits for the fork, once, and gives its result. */
-#define TINE_JOIN(handle) tine__joiner_##handle(&(handle))
+#define TINE_JOIN(handle) tine__joiner__##handle(&(handle))
 
 /* Declares an empty group. Leaving the block joins it. */
 #define TINE_GROUP(group) __attribute__((cleanup(tine__join_all))) tine_group group = {TINE__NULL}

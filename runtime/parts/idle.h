@@ -49,6 +49,12 @@ static inline bool idle_is_crowded(struct idle *idle) {
     return idle_seats_held(counts) > idle->workers || idle_searchers(counts) > idle->max_searchers;
 }
 
+/* Whether every seat is held by a thread that has work. */
+static inline bool idle_is_busy(struct idle *idle) {
+    uint64_t counts = load_relaxed(&idle->counts);
+    return idle_seats_held(counts) >= idle->workers && idle_searchers(counts) == 0;
+}
+
 static inline void idle_take_seat(struct idle *idle) { idle->counts += IDLE_SEAT; }
 static inline void idle_leave_seat(struct idle *idle) { idle->counts -= IDLE_SEAT; }
 static inline void idle_start_searching(struct idle *idle) { idle->counts += IDLE_SEARCHER; }

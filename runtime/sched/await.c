@@ -24,7 +24,7 @@ void tine__run_stolen(struct worker *self, struct task *task) {
     struct task *outer = self->current;
     struct worker *owner = task->owner;
     set_current(self, task);
-    run_task(self, task);
+    run_task(self, task, cpu_fp_mode());
     set_current(self, outer);
     /* Publishes what the task wrote. The owner may free it at once, so this is its last use; the
      * parker lives as long as the pool. */

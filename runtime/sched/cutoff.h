@@ -7,9 +7,9 @@
  * So coarse programs never go lean, and only forks of f from within f do.
  *
  * A thief that cuts into the reserve clears the victim's `lean` and doubles the reserve, which
- * halves again each quiet millisecond. The worker sets `lean` and then counts its reserve, while
- * the thief steals and then reads `lean`; all four are sequentially consistent. So a lean worker
- * always has a fork on offer, and no thief sleeps because work is hidden from it. */
+ * halves again with time. The worker sets `lean` and then counts its reserve, while the thief
+ * steals and then reads `lean`; all four are sequentially consistent. So a lean worker always has a
+ * fork on offer, and no thief sleeps because work is hidden from it. */
 #ifndef TINE_SCHED_CUTOFF_H
 #define TINE_SCHED_CUTOFF_H
 
@@ -17,6 +17,7 @@
 #include "sched/scheduler.h"
 
 #define TINY MICROSECONDS(10)
+#define TINY_WHEN_BUSY MICROSECONDS(50) /* while no worker could use a finer fork anyway */
 #define RESERVE_HALF_LIFE MICROSECONDS(1000)
 #define MAX_RESERVE 4096
 
@@ -41,18 +42,31 @@ static inline void cutoff_go_lean(struct worker *self, tine__run_fn *run) {
     if (!cutoff_has_reserve(self)) store_relaxed(own_lean(), NULL);
 }
 
-/* Before a call of `run` that was taken back, whose sibling work began at `since`. */
-static inline void cutoff_consider(struct worker *self, tine__run_fn *run, uint64_t since) {
-    if (self->just_ran != run) return;
-    uint64_t now = self->clock = cpu_ticks();
-    if (unlikely(now - self->reserve_halved_at > RESERVE_HALF_LIFE)) {
-        uint64_t halvings = (now - self->reserve_halved_at) / RESERVE_HALF_LIFE;
-        unsigned reserve = load_relaxed(&self->reserve);
-        /* Losing a race with a thief's doubling is harmless. */
-        if (reserve > 1) store_relaxed(&self->reserve, MAX(reserve >> MIN(halvings, 31), 1));
-        self->reserve_halved_at = now;
-    }
-    if (now - since < TINY) cutoff_go_lean(self, run);
+static inline void cutoff_shrink_reserve(struct worker *self, unsigned reserve) {
+    uint64_t halvings = (self->clock - self->reserve_halved_at) / RESERVE_HALF_LIFE;
+    if (likely(halvings == 0)) return;
+    self->reserve_halved_at = self->clock;
+    /* Losing a race with a thief's doubling is harmless. */
+    store_relaxed(&self->reserve, MAX(reserve >> MIN(halvings, 31), 1));
+}
+
+/* Whether a call of `run` that was taken back follows tiny sibling work, begun at `since`. */
+static inline bool cutoff_expects_tiny(struct worker *self, tine__run_fn *run, uint64_t since) {
+    if (self->just_ran != run) return false;
+    unsigned reserve = load_relaxed(&self->reserve);
+    /* The clock is the dearest part of a recorded fork, so it is read seldom when it cannot help. */
+    if (reserve > 1 && !cutoff_has_reserve(self) && ++self->refusals % 64) return false;
+    self->clock = cpu_ticks();
+    if (reserve > 1) cutoff_shrink_reserve(self, reserve);
+    uint64_t took = self->clock - since;
+    return took < TINY || (took < TINY_WHEN_BUSY && idle_is_busy(&self->scheduler->idle));
+}
+
+/* Otherwise a run of brief jobs could be trapped: the records that a large reserve costs make each
+ * job last long enough to be stolen from, which keeps the reserve large. */
+static inline void cutoff_after_outermost_join(struct worker *self) {
+    unsigned reserve = load_relaxed(&self->reserve);
+    if (unlikely(reserve > 1)) store_relaxed(&self->reserve, MAX(reserve / 4, 1));
 }
 
 /* By a thief, before it finishes the task, since after that the victim's thread may be gone. */

@@ -4,12 +4,11 @@
 
 #include "sched/cutoff.h"
 
-/* Returns whether a plain call would have done as well: errno and the floating-point mode needed
- * no care. */
-static ALWAYS_INLINE bool run_task(struct worker *self, struct task *task) {
+/* `fp_mode` is the caller's. Returns whether a plain call would have done as well, in that errno
+ * needed no care. */
+static ALWAYS_INLINE bool run_task(struct worker *self, struct task *task, uint32_t fp_mode) {
     size_t open_forks = self->open_forks;
     int error_number = *self->error_number;
-    uint32_t fp_mode = cpu_fp_mode();
     bool same_fp_mode = fp_mode == task->fp_mode;
     if (unlikely(!same_fp_mode)) cpu_set_fp_mode(task->fp_mode);
 
@@ -20,8 +19,8 @@ static ALWAYS_INLINE bool run_task(struct worker *self, struct task *task) {
 
     if (unlikely(self->open_forks != open_forks))
         tine__die("tine_fork", "a task must join the forks that it makes, and no others");
-    if (likely(same_fp_mode && *self->error_number == error_number)) return true;
-    cpu_set_fp_mode(fp_mode);
+    if (unlikely(!same_fp_mode)) cpu_set_fp_mode(fp_mode);
+    if (likely(*self->error_number == error_number)) return true;
     *self->error_number = error_number;
     return false;
 }

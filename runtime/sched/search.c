@@ -8,10 +8,12 @@
 
 #include "sched/cutoff.h"
 
-#define PATIENCE MICROSECONDS(2)
+#define LONGEST_RIPENING (4 * PATIENCE)
 #define LONGEST_PAUSE MICROSECONDS(16)
 #define SPIN_TIME MICROSECONDS(50)
 #define YIELD_INTERVAL MICROSECONDS(5)
+#define WORTH_STEALING (MICROSECONDS(1) / 2)
+#define VAIN_STEALS_ALLOWED 64
 #define NAP_NS 50000
 
 struct search {
@@ -31,9 +33,9 @@ static struct task *try_victim(struct search *search, struct worker *victim) {
             continue;
         }
         if (search->look_only) return task;
-        /* The fork may be a little later than `now`. A clock far ahead must not hide it. */
+        /* A fork may be dated a little after `now`, but a clock far ahead must not hide it. */
         uint64_t ripe_at = load_relaxed(&task->forked_at) + PATIENCE;
-        if (ripe_at - search->now < 2 * PATIENCE) {
+        if (ripe_at - search->now < LONGEST_RIPENING) {
             search->ripe_at = ripe_at;
             return NULL;
         }
@@ -77,17 +79,27 @@ static bool pause_until(struct search *search, uint64_t until) {
             tine__thread_yield();
             search->now = search->yielded_at = cpu_ticks();
         }
-    } while (until - search->now <= LONGEST_PAUSE + 2 * PATIENCE);
+    } while (until - search->now <= LONGEST_PAUSE + LONGEST_RIPENING);
     return true;
+}
+
+/* A steal costs both sides more than a very short task saves, so a long run of those slows down. */
+static bool pause_after_vain_steals(struct search *search) {
+    struct worker *self = search->self;
+    bool in_vain = search->now - self->stole_at < WORTH_STEALING;
+    self->vain_steals = in_vain ? self->vain_steals + 1 : 0;
+    return self->vain_steals < VAIN_STEALS_ALLOWED ||
+           pause_until(search, search->now + LONGEST_PAUSE);
 }
 
 struct task *tine__search(struct worker *self, struct task *awaited) {
     uint64_t began = cpu_ticks(), last_sighting = began, pause = 0;
     struct search search = {.self = self, .awaited = awaited, .now = began, .yielded_at = began};
+    if (!pause_after_vain_steals(&search)) return NULL;
     for (;;) {
         struct task *task = sweep(&search);
         if (task) {
-            self->clock = search.now;
+            self->stole_at = self->clock = cpu_ticks();
             return task;
         }
         uint64_t next_look = search.now;

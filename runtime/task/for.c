@@ -6,7 +6,11 @@
  *
  * Threads are numbered as a binary tree with the caller at the root, and each invites its two
  * children before it starts. So iterations need no records, and there are never more bodies in
- * flight than workers. */
+ * flight than workers.
+ *
+ * Bringing in a second thread costs from half a microsecond to several, depending on how far away
+ * its core is. So each thread keeps score of whether help has been paying for a body, and when it
+ * has not, helpers come only if the loop is still running a few microseconds later. */
 #include <tine/loop.h>
 #include <tine/pool.h>
 
@@ -15,10 +19,26 @@
 #include "task/fork.h"
 
 #define MAX_LANES 16
-#define CHUNK_TIME MICROSECONDS(20)
-#define CHUNK_GROWTH 8
+#define STRIDE_TIME MICROSECONDS(20)
+#define MAX_GROWTH 8
 /* Cheap iterations say little about those that follow, so no chunk is much of a thread's share. */
 #define MIN_CHUNKS_PER_THREAD 8
+
+#define TRIAL_LOOPS 128     /* enough for a napping thief to come back and warm its cache */
+#define PATIENT_LOOPS 8192  /* until the next trial */
+#define SCORES 8
+
+struct score {
+    void (*body)(size_t, size_t, void *);
+    int gain;           /* ticks that help saved, as a moving sum */
+    int loops_to_trial; /* negative during one */
+};
+
+/* What one thread did in its own lane. */
+struct effort {
+    size_t iterations;
+    uint64_t ticks;
+};
 
 struct lane {
     alignas(CACHE_LINE) atomic_size_t next;
@@ -32,55 +52,99 @@ struct part {
     struct lane *lanes;
     size_t largest_chunk;
     unsigned lane_count, threads, rank;
+    bool urgent;
 };
 
 /* Sizes stay powers of two, which spares vectorised bodies their scalar tails. */
 static size_t floor_power_of_two(size_t n) { return (size_t)1 << (63 - __builtin_clzl(n | 1)); }
 
-static size_t next_chunk_size(const struct part *part, size_t size, uint64_t took) {
-    if (took > 2 * CHUNK_TIME) return floor_power_of_two(size / (took / CHUNK_TIME));
-    size_t growth = took < CHUNK_TIME / CHUNK_GROWTH ? CHUNK_GROWTH : took < CHUNK_TIME / 2 ? 2 : 1;
-    return MIN(size * growth, part->largest_chunk);
+static size_t next_stride(size_t stride, uint64_t took) {
+    if (took > 2 * STRIDE_TIME) return floor_power_of_two(stride / (took / STRIDE_TIME));
+    size_t growth = took < STRIDE_TIME / MAX_GROWTH ? MAX_GROWTH : took < STRIDE_TIME / 2 ? 2 : 1;
+    return MIN(stride, SIZE_MAX / 2 / MAX_GROWTH + 1) * growth;
 }
 
-static void drain(const struct part *part, struct lane *lane) {
-    size_t lo = load_relaxed(&lane->next), size = 1;
-    if (lo == lane->end) return;
-    uint64_t began = cpu_ticks();
-    do {
-        size_t hi = lo + MIN(size, lane->end - lo);
+/* Runs `stride` iterations, or as many as the lane has left, and returns that number. */
+static size_t run_stride(const struct part *part, struct lane *lane, size_t stride) {
+    size_t done = 0, chunk = MIN(stride, part->largest_chunk);
+    for (size_t lo = load_relaxed(&lane->next); lo != lane->end && done < stride;) {
+        size_t hi = lo + MIN(chunk, lane->end - lo);
         /* Relaxed: the fork and the join order what the bodies read and write. */
         if (!atomic_compare_exchange_weak_explicit(&lane->next, &lo, hi, memory_order_relaxed,
                                                    memory_order_relaxed))
             continue;
         part->body(lo, hi, part->ctx);
-        uint64_t now = cpu_ticks();
-        size = next_chunk_size(part, size, now - began);
-        began = now;
+        done += hi - lo;
         lo = hi;
-    } while (lo != lane->end);
+    }
+    return done;
+}
+
+static bool is_drained(struct lane *lane) { return load_relaxed(&lane->next) == lane->end; }
+
+/* A stride is the iterations between two looks at the clock. Each lane starts again from one. */
+static struct effort drain(const struct part *part, struct lane *lane) {
+    struct effort effort = {0};
+    if (is_drained(lane)) return effort;
+    uint64_t began = cpu_ticks();
+    for (size_t stride = 1; !is_drained(lane);) {
+        effort.iterations += run_stride(part, lane, stride);
+        uint64_t took = cpu_ticks() - began - effort.ticks;
+        effort.ticks += took;
+        stride = next_stride(stride, took);
+    }
+    return effort;
+}
+
+/* The thread's own lane is number 0. */
+static struct lane *nth_lane(const struct part *part, unsigned n) {
+    return &part->lanes[(part->rank + n) % part->lane_count];
 }
 
 static bool has_work(const struct part *part) {
-    for (unsigned i = 0; i < part->lane_count; i++) {
-        struct lane *lane = &part->lanes[(part->rank + i) % part->lane_count];
-        if (load_relaxed(&lane->next) != lane->end) return true;
-    }
+    for (unsigned i = 0; i < part->lane_count; i++)
+        if (!is_drained(nth_lane(part, i))) return true;
     return false;
 }
 
-static void take_part(void *raw) {
-    const struct part *part = raw;
+static void help(void *part);
+
+static struct effort take_part(const struct part *part) {
     struct part children[2];
     TINE_GROUP(invited);
     for (unsigned i = 0, rank = 2 * part->rank + 1; i < 2 && rank < part->threads; i++, rank++) {
-        if (!has_work(part)) return;
+        if (!has_work(part)) break;
         children[i] = *part;
         children[i].rank = rank;
-        tine__invite(&invited, take_part, &children[i]);
+        tine__invite(&invited, help, &children[i], part->urgent);
     }
-    for (unsigned i = 0; i < part->lane_count; i++)
-        drain(part, &part->lanes[(part->rank + i) % part->lane_count]);
+    struct effort effort = drain(part, nth_lane(part, 0));
+    for (unsigned i = 1; i < part->lane_count; i++)
+        drain(part, nth_lane(part, i));
+    return effort;
+}
+
+static void help(void *part) { take_part(part); }
+
+static struct score *score_of(void (*body)(size_t, size_t, void *)) {
+    static THREAD_LOCAL struct score scores[SCORES];
+    struct score *score = &scores[((uintptr_t)body * 0x9e3779b97f4a7c15U >> 32) % SCORES];
+    if (score->body != body) *score = (struct score){.body = body};
+    return score;
+}
+
+static void update_score(struct score *score, size_t count, struct effort own, uint64_t took) {
+    if (took > STRIDE_TIME || !own.iterations) {
+        score->loops_to_trial = 0;
+    } else if (score->loops_to_trial > 0) {
+        score->loops_to_trial--;
+    } else {
+        uint64_t alone = MIN(own.ticks * count / own.iterations, 2 * STRIDE_TIME);
+        /* Sharing slows our own lane too, which flatters the help. */
+        score->gain += (int)(alone - alone / 8) - (int)took - score->gain / 16;
+        if (--score->loops_to_trial == -TRIAL_LOOPS)
+            score->loops_to_trial = score->gain < 0 ? PATIENT_LOOPS : 0;
+    }
 }
 
 void tine_for(size_t begin, size_t end, void (*body)(size_t, size_t, void *), void *ctx) {
@@ -98,12 +162,16 @@ void tine_for(size_t begin, size_t end, void (*body)(size_t, size_t, void *), vo
         atomic_init(&lanes[i].next, begin);
         lanes[i].end = begin += (end - begin) / (lane_count - i);
     }
-    take_part(&(struct part){
+    struct score *score = score_of(body);
+    uint64_t began = cpu_ticks();
+    struct effort own = take_part(&(struct part){
         .body = body,
         .ctx = ctx,
         .lanes = lanes,
         .largest_chunk = floor_power_of_two(count / (threads * MIN_CHUNKS_PER_THREAD)),
         .lane_count = (unsigned)lane_count,
         .threads = (unsigned)threads,
+        .urgent = score->loops_to_trial <= 0,
     });
+    update_score(score, count, own, cpu_ticks() - began);
 }

@@ -2,11 +2,11 @@
 #include "task/fork.h"
 
 #include "sched/run.h"
+#include "sched/search.h"
 #include "sched/wake.h"
 
 #define MIN_FORKS_BETWEEN_SWEEPS 1024
-
-tine__record tine__unrecorded;
+#define BRIEF (2 * PATIENCE)
 
 static struct worker *owner_of(struct task *task, const char *call) {
     if (unlikely(task->owner != tine__thread.worker))
@@ -15,7 +15,9 @@ static struct worker *owner_of(struct task *task, const char *call) {
 }
 
 static void leave_if_outermost(struct worker *self) {
-    if (self->open_forks == 0 && self->is_guest) tine__guest_leave(self);
+    if (likely(self->open_forks)) return;
+    cutoff_after_outermost_join(self);
+    if (self->is_guest) tine__guest_leave(self);
 }
 
 static void release(struct worker *self, struct task *task) {
@@ -79,9 +81,33 @@ static uint64_t time_of_fork(struct worker *self) {
     return self->clock;
 }
 
+static ALWAYS_INLINE bool run_lean(struct worker *self, struct task *task, uint32_t fp_mode) {
+    cutoff_go_lean(self, task->run);
+    bool plain = run_task(self, task, fp_mode);
+    cutoff_stop_lean();
+    return plain;
+}
+
+static void do_nothing(void *unused) { (void)unused; }
+
+/* Runs a call that looks tiny but has emptied the deque. In a job of a microsecond such calls make
+ * most of the records, so if the last one like it was that brief, an empty fork serves as reserve. */
+OUT_OF_LINE static bool run_without_reserve(struct worker *self, struct task *task,
+                                            uint32_t fp_mode) {
+    uint64_t began = self->clock;
+    struct task *decoy = self->was_brief == task->run ? record_new(NULL, 0, 1) : NULL;
+    if (decoy) publish(decoy, do_nothing, began);
+    bool plain = run_lean(self, task, fp_mode);
+    self->clock = cpu_ticks();
+    self->was_brief = self->clock - began < BRIEF ? task->run : NULL;
+    if (decoy && !deque_take_back(&self->deque, decoy->index)) tine__await(self, decoy);
+    if (decoy) release(self, decoy);
+    return plain;
+}
+
 /* Runs the task or waits for its thief. The caller is not lean. Returns when the task began. */
 static ALWAYS_INLINE uint64_t complete(struct worker *self, struct task *task,
-                                       uint64_t sibling_began) {
+                                       uint64_t sibling_began, uint32_t fp_mode) {
     bool is_newest = task->index + 1 == deque_next_index(&self->deque);
     bool taken_back = deque_take_back(&self->deque, task->index);
     if (unlikely(!is_newest) && deque_size(&self->deque)) announce_work(self);
@@ -89,43 +115,46 @@ static ALWAYS_INLINE uint64_t complete(struct worker *self, struct task *task,
         tine__await(self, task);
         return 0;
     }
-    cutoff_consider(self, task->run, sibling_began);
+    bool tiny = cutoff_expects_tiny(self, task->run, sibling_began);
     uint64_t began = self->clock;
-    self->just_ran = run_task(self, task) ? task->run : NULL;
-    cutoff_stop_lean();
+    bool plain = !tiny                       ? run_task(self, task, fp_mode)
+                 : deque_size(&self->deque) ? run_lean(self, task, fp_mode)
+                                            : run_without_reserve(self, task, fp_mode);
+    self->just_ran = plain ? task->run : NULL;
     return began;
 }
 
-tine__record *tine__record_new(void *previous, size_t frame_size, size_t alignment) {
+tine__record *tine__new_record(void *previous, size_t frame_size, size_t alignment) {
     return (tine__record *)record_new(previous, frame_size, alignment);
 }
 
-void tine__record_publish(tine__record *record, tine__run_fn *run) {
+void tine__publish_record(tine__record *record, tine__run_fn *run) {
     struct task *task = (struct task *)record;
     publish(task, run, time_of_fork(task->owner));
 }
 
-void tine__record_join(tine__record *record) {
+void tine__await_record(tine__record *record) {
     struct task *task = (struct task *)record;
     struct worker *self = owner_of(task, "tine_join");
     tine__run_fn *was_lean = cutoff_stop_lean();
-    complete(self, task, load_relaxed(&task->forked_at));
+    complete(self, task, load_relaxed(&task->forked_at), cpu_fp_mode());
     if (was_lean) cutoff_go_lean(self, was_lean);
 }
 
-void tine__record_free(tine__record *record) {
+void tine__release_record(tine__record *record) {
     struct task *task = (struct task *)record;
     release(task->owner, task);
     leave_if_outermost(task->owner);
 }
 
-void tine__record_join_group(void *latest) {
+void tine__await_group(void *latest) {
     struct task *task = latest;
     struct worker *self = owner_of(task, "tine_group_join");
     tine__run_fn *was_lean = cutoff_stop_lean();
     uint64_t sibling_began = load_relaxed(&task->forked_at);
+    uint32_t fp_mode = cpu_fp_mode();
     for (struct task *next; task; task = next) {
-        sibling_began = complete(self, task, sibling_began);
+        sibling_began = complete(self, task, sibling_began, fp_mode);
         next = task->next;
         release(self, task);
     }
@@ -140,56 +169,56 @@ static struct task *record_call(struct task *previous, void *arg) {
     return task;
 }
 
-void tine__invite(tine_group *group, void (*fn)(void *), void *arg) {
+void tine__invite(tine_group *group, void (*fn)(void *), void *arg, bool urgent) {
     struct task *task = record_call(group->opaque, arg);
     if (!task) return;
     group->opaque = task;
-    publish(task, fn, 0);
+    publish(task, fn, urgent ? 0 : cpu_ticks() + PATIENCE);
 }
 
-/* What a tine_task holds. `fn` is NULL once it is joined. */
-struct __attribute__((may_alias)) handle {
-    struct task *recorded;
-    void (*fn)(void *);
-    void *arg;
-};
-_Static_assert(sizeof(struct handle) <= sizeof(tine_task), "a handle fits its opaque block");
-
+/* Records the call, or else makes it and returns NULL. */
 OUT_OF_LINE static struct task *fork_call(struct task *previous, void (*fn)(void *), void *arg) {
     if (!fn) tine__die("tine_fork", "the function is NULL");
     struct task *task = record_call(previous, arg);
-    if (task) tine__record_publish(&task->record, fn);
+    if (task)
+        tine__publish_record(&task->record, fn);
+    else
+        fn(arg);
     return task;
 }
 
-OUT_OF_LINE static void join_call(struct task *task) {
-    tine__record_join(&task->record);
-    tine__record_free(&task->record);
-}
+/* A tine_task holds its record, or this once the call is made, or NULL once it is joined. */
+static const char called;
 
 void tine_fork(tine_task *task, void (*fn)(void *), void *arg) {
-    struct handle *handle = (struct handle *)task;
-    *handle = (struct handle){NULL, fn, arg};
-    if (unlikely(!fn || !tine__is_lean(fn))) handle->recorded = fork_call(NULL, fn, arg);
+    task->opaque = (void *)&called;
+    if (likely(fn && tine__is_lean(fn))) {
+        fn(arg);
+        return;
+    }
+    struct task *recorded = fork_call(NULL, fn, arg);
+    if (recorded) task->opaque = recorded;
+}
+
+OUT_OF_LINE static void join_recorded(tine__record *record) {
+    if (!record) tine__die("tine_join", "this fork was joined already");
+    tine__await_record(record);
+    tine__release_record(record);
 }
 
 void tine_join(tine_task *task) {
-    struct handle *handle = (struct handle *)task;
-    void (*fn)(void *) = handle->fn;
-    if (unlikely(!fn)) tine__die("tine_join", "this fork was joined already");
-    handle->fn = NULL;
-    if (unlikely(handle->recorded))
-        join_call(handle->recorded);
-    else
-        fn(handle->arg);
+    void *record = task->opaque;
+    task->opaque = NULL;
+    if (unlikely(record != &called)) join_recorded(record);
 }
 
 void tine_group_fork(tine_group *group, void (*fn)(void *), void *arg) {
-    struct task *task = fn && tine__is_lean(fn) ? NULL : fork_call(group->opaque, fn, arg);
-    if (task)
-        group->opaque = task;
-    else
+    if (likely(fn && tine__is_lean(fn))) {
         fn(arg);
+        return;
+    }
+    struct task *recorded = fork_call(group->opaque, fn, arg);
+    if (recorded) group->opaque = recorded;
 }
 
 void tine_group_join(tine_group *group) { tine__join_all(group); }

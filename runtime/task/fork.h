@@ -3,8 +3,8 @@
 
 #include <tine/fork.h>
 
-/* As tine_group_fork, for a task that exists only to bring a thief: one may take it at once, and it
- * is dropped if it cannot be recorded. */
-void tine__invite(tine_group *group, void (*fn)(void *arg), void *arg);
+/* As tine_group_fork, for a task that exists only to bring a thief, and is dropped if it cannot be
+ * recorded. Thieves take an urgent one at once, and leave any other twice as long as a fork. */
+void tine__invite(tine_group *group, void (*fn)(void *arg), void *arg, bool urgent);
 
 #endif

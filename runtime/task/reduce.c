@@ -51,9 +51,9 @@ static void reduce_range(const struct reduction *job, void *acc, size_t lo, size
     void *on_heap = accumulator_on_heap(job->size);
     alignas(CACHE_LINE) char on_stack[on_heap ? 1 : round_up(job->size | 1, CACHE_LINE)];
     void *right = on_heap ? on_heap : on_stack;
-    TINE_FORK(second_half, reduce_range, job, right, middle, hi, leaves - leaves / 2);
-    reduce_range(job, acc, lo, middle, leaves / 2);
-    TINE_JOIN(second_half);
+    TINE_FORK(left, reduce_range, job, acc, lo, middle, leaves / 2);
+    reduce_range(job, right, middle, hi, leaves - leaves / 2);
+    TINE_JOIN(left);
     job->combine(acc, right, job->ctx);
     if (on_heap) free(on_heap);
 }

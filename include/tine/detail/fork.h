@@ -1,8 +1,9 @@
 /* The inline half of the fork macros.
  *
- * A fork is either recorded, out of line, where thieves can take it; or lean: a plain call. It is
- * lean when this thread's tine__lean names its task. The lean path is fast only while the compiler
- * can treat the task as ordinary recursion, so a handle's address must never escape. */
+ * A fork is either recorded, out of line, where thieves can take it; or a plain call, made at
+ * once so that memory is touched in the serial order. It is a plain call when this thread's
+ * tine__lean names its task, or there is no room for a record. The lean path is fast only while the
+ * compiler can treat the task as ordinary recursion, so a handle's address must never escape. */
 #ifndef TINE_DETAIL_FORK_H
 #define TINE_DETAIL_FORK_H
 
@@ -19,20 +20,17 @@ typedef struct tine__record {
 /* Set by this thread, cleared by it or by a thief. */
 TINE__API __thread tine__run_fn *tine__lean __attribute__((tls_model("initial-exec")));
 
-/* Stands for a fork that there was no room to record. */
-TINE__API tine__record tine__unrecorded;
-
 /* Returns a record whose frame the caller fills and then publishes; or NULL if there is no room.
  * `previous` is the latest record of the same group, or NULL. */
-TINE__API tine__record *tine__record_new(void *previous, size_t frame_size, size_t alignment);
-TINE__API void tine__record_publish(tine__record *record, tine__run_fn *run);
+TINE__API tine__record *tine__new_record(void *previous, size_t frame_size, size_t alignment);
+TINE__API void tine__publish_record(tine__record *record, tine__run_fn *run);
 
-/* Returns when the fork has run. Its frame stays readable until tine__record_free. */
-TINE__API void tine__record_join(tine__record *record);
-TINE__API void tine__record_free(tine__record *record);
+/* Returns when the fork has run. Its frame stays readable until tine__release_record. */
+TINE__API void tine__await_record(tine__record *record);
+TINE__API void tine__release_record(tine__record *record);
 
 /* Joins and frees a group's records, given its latest. */
-TINE__API void tine__record_join_group(void *latest);
+TINE__API void tine__await_group(void *latest);
 
 #ifdef __cplusplus
 extern "C++" {
@@ -55,7 +53,7 @@ extern "C++" {
 #define TINE__CHECK_COPYABLE(index, T)
 /* C would only warn about a pointer to the wrong type. */
 #define TINE__CHECK_INTO(into, name) \
-    _Static_assert(__builtin_types_compatible_p(__typeof__(*(into)), tine__result_##name), \
+    _Static_assert(__builtin_types_compatible_p(__typeof__(*(into)), tine__result__##name), \
                    "TINE_FORK_INTO needs a pointer to the result type of the task")
 #endif
 
@@ -70,14 +68,17 @@ TINE__INLINE bool tine__is_lean(tine__run_fn *run) {
 TINE__INLINE void tine__join_all(tine_group *group) {
     void *latest = group->opaque;
     group->opaque = TINE__NULL;
-    if (TINE__RARELY(latest)) tine__record_join_group(latest);
+    if (TINE__RARELY(latest)) tine__await_group(latest);
 }
 
 #define TINE__FIELD(index, type) TINE__STORED(type) tine__##index;
 #define TINE__PARAMETER(index, type) TINE__STORED(type) tine__##index,
 #define TINE__PASS(index, type) tine__##index,
-#define TINE__SAVED(index, type) tine__args->tine__##index
-#define TINE__PASS_SAVED(index, type) TINE__SAVED(index, type),
+#define TINE__SAVE(index, type) \
+    __builtin_memcpy(TINE__CAST(void *, &tine__frame->tine__##index), &tine__##index, \
+                     sizeof(TINE__STORED(type)));
+#define TINE__PASS_SAVED(index, type) tine__frame->tine__##index,
+#define TINE__ARGUMENT(index, type) tine__##index
 #define TINE__LIST(each, ...) TINE__EACH(each, TINE__NOTHING, __VA_ARGS__)
 
 /* IF_RESULT(code, otherwise) in the glue is one of these. */
@@ -89,139 +90,114 @@ TINE__INLINE void tine__join_all(tine_group *group) {
                      TINE__FIRST(__VA_ARGS__, ~), __VA_ARGS__)
 #define TINE__TASK_NAMED(...) TINE__GLUE(__VA_ARGS__)
 
-/* Argument lists end in a dummy, so that a task without arguments is no special case. */
+/* Each function takes something after the task's arguments, so having none is no special case. */
 /* clang-format off */
 #define TINE__GLUE(linkage, R, IF_RESULT, name, ...)                                               \
-    typedef __typeof__(R) tine__result_##name;                                                     \
-    linkage tine__result_##name name(TINE__PROTOTYPE(__VA_ARGS__));                                \
+    typedef __typeof__(R) tine__result__##name;                                                    \
+    linkage tine__result__##name name(TINE__PROTOTYPE(__VA_ARGS__));                               \
     TINE__CHECK_COPYABLE(0, R)                                                                     \
     TINE__LIST(TINE__CHECK_COPYABLE, __VA_ARGS__)                                                  \
                                                                                                    \
     typedef struct {                                                                               \
+        tine__result__##name *tine__into;                                                          \
+        IF_RESULT(tine__result__##name tine__result;, )                                            \
         TINE__LIST(TINE__FIELD, __VA_ARGS__)                                                       \
-        char tine__end;                                                                            \
-    } tine__args_##name;                                                                           \
-    typedef struct {                                                                               \
-        tine__result_##name *tine__into;                                                           \
-        IF_RESULT(tine__result_##name tine__result;, )                                             \
-        tine__args_##name tine__args;                                                              \
-    } tine__frame_##name;                                                                          \
+    } tine__frame__##name;                                                                         \
     typedef struct {                                                                               \
         tine__record *tine__recorded;                                                              \
         bool tine__joined;                                                                         \
-        tine__args_##name tine__args;                                                              \
-    } tine__handle_##name;                                                                         \
+        union {                                                                                    \
+            char tine__nothing;                                                                    \
+            IF_RESULT(tine__result__##name tine__result;, )                                        \
+        };                                                                                         \
+    } tine__handle__##name;                                                                        \
                                                                                                    \
-    TINE__INLINE tine__result_##name                                                               \
-    tine__call_##name(tine__args_##name *tine__args) TINE__NOEXCEPT {                              \
-        (void)tine__args;                                                                          \
-        IF_RESULT(return, ) name(TINE__EACH(TINE__SAVED, TINE__COMMA, __VA_ARGS__));               \
-    }                                                                                              \
-    TINE__INLINE void                                                                              \
-    tine__call_into_##name(tine__result_##name *tine__into, tine__args_##name *tine__args) {       \
-        IF_RESULT(tine__result_##name tine__result =, ) tine__call_##name(tine__args);             \
+    TINE__INLINE void tine__call__##name(TINE__LIST(TINE__PARAMETER, __VA_ARGS__)                  \
+                                        tine__result__##name *tine__into) TINE__NOEXCEPT {         \
+        IF_RESULT(tine__result__##name tine__result =, (void)tine__into;)                          \
+            name(TINE__EACH(TINE__ARGUMENT, TINE__COMMA, __VA_ARGS__));                            \
         IF_RESULT(if (tine__into) __builtin_memcpy(TINE__CAST(void *, tine__into), &tine__result,  \
-                                                   sizeof(tine__result_##name)),                   \
-                  (void)tine__into);                                                               \
+                                                   sizeof(tine__result__##name));, )               \
     }                                                                                              \
-    __attribute__((unused)) static void tine__run_##name(void *tine__raw) {                        \
-        tine__frame_##name *tine__frame = TINE__CAST(tine__frame_##name *, tine__raw);             \
-        tine__call_into_##name(tine__frame->tine__into, &tine__frame->tine__args);                 \
+    __attribute__((unused)) static void tine__run__##name(void *tine__raw) {                       \
+        tine__frame__##name *tine__frame = TINE__CAST(tine__frame__##name *, tine__raw);           \
+        tine__call__##name(TINE__LIST(TINE__PASS_SAVED, __VA_ARGS__) tine__frame->tine__into);     \
     }                                                                                              \
                                                                                                    \
     TINE__OUT_OF_LINE tine__record *                                                               \
-    tine__publish_##name(TINE__LIST(TINE__PARAMETER, __VA_ARGS__) void *tine__previous,            \
-                         tine__result_##name *tine__into) {                                        \
-        tine__record *tine__new = tine__record_new(tine__previous, sizeof(tine__frame_##name),     \
-                                                   __alignof__(tine__frame_##name));               \
-        if (!tine__new) return &tine__unrecorded;                                                  \
-        tine__frame_##name *tine__frame = TINE__CAST(tine__frame_##name *, tine__new->frame);      \
-        tine__args_##name tine__args = {TINE__LIST(TINE__PASS, __VA_ARGS__) 0};                    \
-        __builtin_memcpy(TINE__CAST(void *, &tine__frame->tine__args), &tine__args,                \
-                         __builtin_offsetof(tine__args_##name, tine__end));                        \
+    tine__record__##name(TINE__LIST(TINE__PARAMETER, __VA_ARGS__) void *tine__previous,            \
+                        tine__result__##name *tine__into) {                                        \
+        tine__record *tine__new = tine__new_record(tine__previous, sizeof(tine__frame__##name),    \
+                                                   __alignof__(tine__frame__##name));              \
+        if (!tine__new) return tine__new;                                                          \
+        tine__frame__##name *tine__frame = TINE__CAST(tine__frame__##name *, tine__new->frame);    \
+        TINE__LIST(TINE__SAVE, __VA_ARGS__)                                                        \
         IF_RESULT(if (!tine__into) tine__into = &tine__frame->tine__result;, )                     \
         tine__frame->tine__into = tine__into;                                                      \
-        tine__record_publish(tine__new, tine__run_##name);                                         \
+        tine__publish_record(tine__new, tine__run__##name);                                        \
         return tine__new;                                                                          \
     }                                                                                              \
-    TINE__OUT_OF_LINE tine__result_##name                                                          \
-    tine__collect_##name(TINE__LIST(TINE__PARAMETER, __VA_ARGS__) tine__record *tine__recorded) {  \
-        if (tine__recorded == &tine__unrecorded) {                                                 \
-            tine__args_##name tine__args = {TINE__LIST(TINE__PASS, __VA_ARGS__) 0};                \
-            IF_RESULT(return, ) tine__call_##name(&tine__args);                                    \
-            IF_RESULT(, return;)                                                                   \
-        }                                                                                          \
-        tine__record_join(tine__recorded);                                                         \
-        IF_RESULT(tine__result_##name tine__result =                                               \
-                  TINE__CAST(tine__frame_##name *, tine__recorded->frame)->tine__result;, )        \
-        tine__record_free(tine__recorded);                                                         \
+    TINE__OUT_OF_LINE tine__result__##name tine__collect__##name(tine__record *tine__recorded) {   \
+        tine__await_record(tine__recorded);                                                        \
+        IF_RESULT(tine__result__##name tine__result =                                              \
+                  TINE__CAST(tine__frame__##name *, tine__recorded->frame)->tine__result;, )       \
+        tine__release_record(tine__recorded);                                                      \
         IF_RESULT(return tine__result;, )                                                          \
     }                                                                                              \
-    TINE__OUT_OF_LINE void *                                                                       \
-    tine__enlist_##name(TINE__LIST(TINE__PARAMETER, __VA_ARGS__) void *tine__latest,               \
-                        tine__result_##name *tine__into) {                                         \
-        tine__record *tine__new =                                                                  \
-            tine__publish_##name(TINE__LIST(TINE__PASS, __VA_ARGS__) tine__latest, tine__into);    \
-        if (tine__new != &tine__unrecorded) return tine__new;                                      \
-        tine__args_##name tine__args = {TINE__LIST(TINE__PASS, __VA_ARGS__) 0};                    \
-        tine__call_into_##name(tine__into, &tine__args);                                           \
-        return tine__latest;                                                                       \
-    }                                                                                              \
                                                                                                    \
-    TINE__INLINE tine__handle_##name                                                               \
-    tine__fork_##name(TINE__LIST(TINE__PARAMETER, __VA_ARGS__) char tine__end) {                   \
-        tine__handle_##name tine__handle = {                                                       \
-            TINE__NULL, false, {TINE__LIST(TINE__PASS, __VA_ARGS__) tine__end}};                   \
-        if (TINE__RARELY(!tine__is_lean(tine__run_##name))) {                                      \
+    TINE__INLINE tine__handle__##name                                                              \
+    tine__fork__##name(TINE__LIST(TINE__PARAMETER, __VA_ARGS__) char tine__zero) {                 \
+        tine__handle__##name tine__handle = {TINE__NULL, false, {tine__zero}};                     \
+        if (TINE__RARELY(!tine__is_lean(tine__run__##name)))                                       \
             tine__handle.tine__recorded =                                                          \
-                tine__publish_##name(TINE__LIST(TINE__PASS, __VA_ARGS__) TINE__NULL, TINE__NULL);  \
-            if (!tine__handle.tine__recorded) __builtin_unreachable();                             \
-        }                                                                                          \
+                tine__record__##name(TINE__LIST(TINE__PASS, __VA_ARGS__) TINE__NULL, TINE__NULL);  \
+        if (!TINE__RARELY(tine__handle.tine__recorded))                                            \
+            tine__call__##name(TINE__LIST(TINE__PASS, __VA_ARGS__)                                 \
+                              IF_RESULT(&tine__handle.tine__result, TINE__NULL));                  \
         return tine__handle;                                                                       \
     }                                                                                              \
-    TINE__INLINE tine__result_##name tine__join_##name(tine__handle_##name *tine__handle) {        \
-        tine__args_##name *tine__args = &tine__handle->tine__args;                                 \
+    TINE__INLINE tine__result__##name tine__join__##name(tine__handle__##name *tine__handle) {     \
         if (tine__handle->tine__joined) tine__die("TINE_JOIN", "this fork was joined already");    \
         tine__handle->tine__joined = true;                                                         \
         if (TINE__RARELY(tine__handle->tine__recorded))                                            \
-            IF_RESULT(return, ) tine__collect_##name(TINE__LIST(TINE__PASS_SAVED, __VA_ARGS__)     \
-                                                     tine__handle->tine__recorded);                \
-        else                                                                                       \
-            IF_RESULT(return, ) tine__call_##name(tine__args);                                     \
+            IF_RESULT(return, ) tine__collect__##name(tine__handle->tine__recorded);               \
+        IF_RESULT(return tine__handle->tine__result;, )                                            \
     }                                                                                              \
-    TINE__INLINE void tine__leave_##name(tine__handle_##name *tine__handle) {                      \
-        if (!tine__handle->tine__joined) tine__join_##name(tine__handle);                          \
+    TINE__INLINE void tine__leave__##name(tine__handle__##name *tine__handle) {                    \
+        if (!tine__handle->tine__joined) tine__join__##name(tine__handle);                         \
         /* Emits nothing, but keeps the lean path apart from the recorded one up to the return,    \
-         * so that both compilers can turn a final lean join into a loop. */                       \
+         * so that both compilers can turn a lean task's last call into a loop. */                 \
         if (TINE__RARELY(tine__handle->tine__recorded)) __asm__ volatile("");                      \
     }                                                                                              \
-    TINE__INLINE void tine__fork_into_##name(tine_group *tine__group,                              \
-            tine__result_##name *tine__into,                                                       \
-            TINE__LIST(TINE__PARAMETER, __VA_ARGS__) char tine__end) {                             \
-        if (TINE__RARELY(!tine__is_lean(tine__run_##name))) {                                      \
-            tine__group->opaque = tine__enlist_##name(TINE__LIST(TINE__PASS, __VA_ARGS__)          \
-                                                      tine__group->opaque, tine__into);            \
-        } else {                                                                                   \
-            tine__args_##name tine__args = {TINE__LIST(TINE__PASS, __VA_ARGS__) tine__end};        \
-            tine__call_into_##name(tine__into, &tine__args);                                       \
-        }                                                                                          \
+    TINE__INLINE void tine__fork_into__##name(tine_group *tine__group,                             \
+            tine__result__##name *tine__into,                                                      \
+            TINE__LIST(TINE__PARAMETER, __VA_ARGS__) char tine__zero) {                            \
+        (void)tine__zero;                                                                          \
+        tine__record *tine__new = TINE__NULL;                                                      \
+        if (TINE__RARELY(!tine__is_lean(tine__run__##name)))                                       \
+            tine__new = tine__record__##name(TINE__LIST(TINE__PASS, __VA_ARGS__)                   \
+                                            tine__group->opaque, tine__into);                      \
+        if (TINE__RARELY(tine__new))                                                               \
+            tine__group->opaque = tine__new;                                                       \
+        else                                                                                       \
+            tine__call__##name(TINE__LIST(TINE__PASS, __VA_ARGS__) tine__into);                    \
     }                                                                                              \
     struct tine__takes_a_semicolon
 /* clang-format on */
 
 /* TINE_JOIN is not told the task's name, so the fork leaves it a constant that names the join. */
 #define TINE__FORK(handle, name, ...) \
-    __attribute__((cleanup(tine__leave_##name), unused)) tine__handle_##name handle = \
-        tine__fork_##name(__VA_ARGS__); \
-    __attribute__((unused)) __typeof__(tine__join_##name) *const tine__joiner_##handle = \
-        tine__join_##name
+    __attribute__((cleanup(tine__leave__##name), unused)) tine__handle__##name handle = \
+        tine__fork__##name(__VA_ARGS__); \
+    __attribute__((unused)) __typeof__(tine__join__##name) *const tine__joiner__##handle = \
+        tine__join__##name
 
 #define TINE__FORK_INTO(group, into, name, ...) \
     do { \
         TINE__CHECK_INTO(into, name); \
-        tine__fork_into_##name(&(group), into, __VA_ARGS__); \
+        tine__fork_into__##name(&(group), into, __VA_ARGS__); \
     } while (0)
 
-#define TINE__FORK_IN(group, name, ...) tine__fork_into_##name(&(group), TINE__NULL, __VA_ARGS__)
+#define TINE__FORK_IN(group, name, ...) tine__fork_into__##name(&(group), TINE__NULL, __VA_ARGS__)
 
 #endif
