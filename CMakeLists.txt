@@ -6,6 +6,7 @@ option(TINE_BUILD_DEMOS "Build the demos (needs libpng, nettle and xxHash)" ${PR
 option(TINE_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark and nettle)"
        ${PROJECT_IS_TOP_LEVEL})
 option(TINE_WERROR "Treat warnings as errors" OFF)
+set(TINE_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
@@ -13,7 +14,7 @@ endif()
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_CXX_STANDARD 17)
-include(cmake/warnings.cmake)
+include(cmake/checks.cmake)
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 
 add_subdirectory(runtime)

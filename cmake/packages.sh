@@ -1,0 +1,30 @@
+# shellcheck shell=bash
+# The Debian and Ubuntu packages that each part of the project needs. Sourced by ./run and .ci/run.
+# shellcheck disable=SC2034
+library_packages=(gcc libc6-dev cmake ninja-build libhwloc-dev)
+demo_packages=("${library_packages[@]}" pkg-config libpng-dev nettle-dev libxxhash-dev)
+test_packages=("${demo_packages[@]}" g++ libcunit1-dev git)
+bench_packages=("${library_packages[@]}" pkg-config g++ libbenchmark-dev nettle-dev)
+peer_packages=(libtbb-dev cargo librust-rayon-dev)
+
+# Installs those of its arguments that are missing. Fails if it cannot.
+install_packages() {
+    if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+        echo "This needs what Debian calls: $*" >&2
+        return 1
+    fi
+    local package missing=() as_root=()
+    for package; do
+        [[ $(dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null) == *"ok installed"* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || as_root=(sudo)
+    echo "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}" >&2
+    # One unreachable source fails the update, yet the others may be enough.
+    "${as_root[@]}" apt-get update -qq </dev/null >&2 || true
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq -y --no-install-recommends "${missing[@]}" </dev/null >/dev/null && return
+    echo "Could not install them. As root, run: apt-get install ${missing[*]}" >&2
+    return 1
+}

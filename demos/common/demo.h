@@ -1,0 +1,28 @@
+/* What the demos share, none of it about tine: options, a stopwatch and a progress line. */
+#ifndef DEMO_H
+#define DEMO_H
+
+#include <getopt.h>
+#include <stddef.h>
+
+/* getopt_long, which also handles --help and bad options. `options` must list {"help", ..., 'h'}. */
+int next_option(int argc, char **argv, const struct option *options, const char *usage);
+
+/* Prints `usage` on stderr and exits with status 2. */
+_Noreturn void exit_with_usage(const char *usage);
+
+/* Exits with a message about `what` unless `text` is a whole number in the range. */
+long number_in_range(const char *text, long least, long most, const char *what);
+
+/* realloc, or exit with a message. */
+void *resize_or_exit(void *memory, size_t count, size_t size);
+
+double seconds_now(void);
+
+/* If stderr is a terminal and the work takes a while, shows how much of `total` is done; or, if
+ * that is 0, for how long it has run. Any thread may add. */
+void progress_start(const char *label, long total);
+void progress_add(long done);
+void progress_stop(void);
+
+#endif
