@@ -1,4 +1,5 @@
-/* Three jobs, each written three ways: serially, with pthreads (a thread a chunk), and with tine. */
+/* Three jobs, each written three ways: serially, with pthreads (a thread a chunk), and with tine.
+ */
 #include <err.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -57,7 +58,9 @@ enum { FIB_N = 40, FIB_SPLITS = 8 };
 static long plain_fib(int n) { return n < 2 ? n : plain_fib(n - 1) + plain_fib(n - 2); }
 
 /* The call that is reached by the left and right turns in the bits of `path`. */
-static long fib_piece(size_t path) { return plain_fib(FIB_N - FIB_SPLITS - __builtin_popcountl(path)); }
+static long fib_piece(size_t path) {
+    return plain_fib(FIB_N - FIB_SPLITS - __builtin_popcountl(path));
+}
 
 TINE_TASK(long, fib, int);
 static long fib(int n) {
@@ -136,12 +139,14 @@ static void compare(const char *job, long (*const ways[3])(void)) {
         double took = seconds_now() - began;
         if (took < best[run % 3]) best[run % 3] = took;
         if (run == 0) expected = result;
-        if (result != expected) errx(1, "%s: got %ld, but the serial run %ld", job, result, expected);
+        if (result != expected)
+            errx(1, "%s: got %ld, but the serial run %ld", job, result, expected);
         progress_add(1);
     }
     progress_stop();
     printf("%-12s %6.0f ms", job, best[0] * 1e3);
-    for (int way = 1; way < 3; way++) printf(" %7.0f ms %5.2fx", best[way] * 1e3, best[0] / best[way]);
+    for (int way = 1; way < 3; way++)
+        printf(" %7.0f ms %5.2fx", best[way] * 1e3, best[0] / best[way]);
     printf("   %ld\n", expected);
 }
 
@@ -155,7 +160,8 @@ int main(int argc, char **argv) {
     printf("Workers: %u. Best of three runs, with the speed-up over serial.\n\n", tine_workers());
     printf("%-12s %9s %17s %17s   %s\n", "", "serial", "pthreads", "tine", "result");
     compare("fib(40)", (long (*[])(void)){fib_serial, fib_pthreads, fib_tine});
-    compare("mandelbrot", (long (*[])(void)){mandelbrot_serial, mandelbrot_pthreads, mandelbrot_tine});
+    compare("mandelbrot",
+            (long (*[])(void)){mandelbrot_serial, mandelbrot_pthreads, mandelbrot_tine});
     compare("UTS T3", (long (*[])(void)){uts_serial, uts_pthreads, uts_tine});
     puts("\nAll three ways gave the same results.");
 }

@@ -32,7 +32,8 @@ static struct size measure(struct uts_node node) {
 
     struct size parts[children]; /* declared before the group, so that it outlives the forks */
     TINE_GROUP(group);
-    for (int i = 0; i < children; i++) TINE_FORK_INTO(group, &parts[i], measure, uts_child(&node, i));
+    for (int i = 0; i < children; i++)
+        TINE_FORK_INTO(group, &parts[i], measure, uts_child(&node, i));
     TINE_JOIN_ALL(group);
 
     for (int i = 0; i < children; i++) {

@@ -50,7 +50,8 @@ void enter(const Row &row, const std::string &column, const std::string &program
             Outcome outcome = run_contender(program, case_name, row.workers, copies);
             bool slow = std::chrono::steady_clock::now() - began > slow_run;
             bool failed = !outcome.failure.empty();
-            if (failed || !cell.has_figure() || outcome.figure < cell.best.figure) cell.best = outcome;
+            if (failed || !cell.has_figure() || outcome.figure < cell.best.figure)
+                cell.best = outcome;
             cell.settled = failed || (slow && tine.has_figure() &&
                                       outcome.figure > hopeless_ratio * tine.best.figure);
             state.SetIterationTime(outcome.figure);
@@ -115,7 +116,8 @@ bool print_row(const Suite &suite, const Row &row) {
 
 bool print(const Suite &suite) {
     printf("%-20s %9s  %-14s %6s", suite.name.c_str(), "tine", "baseline", "target");
-    for (size_t i = 1; i < suite.contenders.size(); i++) printf(" %7s", suite.contenders[i].c_str());
+    for (size_t i = 1; i < suite.contenders.size(); i++)
+        printf(" %7s", suite.contenders[i].c_str());
     puts("");
     bool right = true;
     for (const Row &row : suite.rows) right &= print_row(suite, row);
@@ -124,7 +126,8 @@ bool print(const Suite &suite) {
 
 void usage() {
     puts("usage: bench [FILTER] [--rounds=N] [Google Benchmark's options]\n"
-         "FILTER is a regular expression over ROW/COLUMN/, such as 'fib' or 'uts.*/(baseline|tine)/'.\n"
+         "FILTER is a regular expression over ROW/COLUMN/, such as 'fib' or "
+         "'uts.*/(baseline|tine)/'.\n"
          "--benchmark_list_tests lists the names.");
 }
 
@@ -152,6 +155,7 @@ int main(int argc, char **argv) {
     }
     bool right = true;
     for (const Suite &suite : suites) right &= print(suite);
-    puts("\nA ratio is that column's time over tine's: above 1, tine is faster. * marks a missed target.");
+    puts("\nA ratio is that column's time over tine's: above 1, tine is faster. * marks a missed "
+         "target.");
     return right ? 0 : 1;
 }

@@ -13,7 +13,8 @@ constexpr double fork_cost = 1.15;
 #endif
 
 void add_shapes(std::vector<Row> &rows) {
-    const std::vector<const char *> hiding{"chain", "comb", "wide_group", "sparse", "heavy_after_tiny"};
+    const std::vector<const char *> hiding{"chain", "comb", "wide_group", "sparse",
+                                           "heavy_after_tiny"};
     // 64 leaves, which compute for 5 ms on 2 workers and sleep for 20 ms on more.
     for (const char *shape : hiding) rows.push_back({shape, shape, 2, ideal(0.16), within(1.1)});
     for (unsigned workers : {16U, 64U}) {
@@ -54,7 +55,8 @@ Suite fork_join() {
     };
     add_shapes(rows);
     return {"fork_join",
-            {"tine", "in-task", "shared", "functions", "threads", "mutex-pool", "OpenMP", "oneTBB", "rayon"},
+            {"tine", "in-task", "shared", "functions", "threads", "mutex-pool", "OpenMP", "oneTBB",
+             "rayon"},
             rows};
 }
 

@@ -23,7 +23,7 @@ struct Row {
 };
 
 struct Suite {
-    std::string name; // its programs are NAME_CONTENDER, beside the driver
+    std::string name;                    // its programs are NAME_CONTENDER, beside the driver
     std::vector<std::string> contenders; // tine first
     std::vector<Row> rows;
 };

@@ -32,12 +32,12 @@ static double now(void) { return seconds_on(CLOCK_MONOTONIC); }
 static void record(double seconds) { best = fmin(best, seconds); }
 
 /* Keeps the best of as many runs as fit the time, each after `prepare`. */
-#define TIME_AFTER(prepare, repeats, is_right) \
+#define TIME_AFTER(prepare, repeats, is_right)                                 \
     for (double end = now() + SECONDS_PER_CASE; isinf(best) || now() < end;) { \
-        prepare; \
-        double began = now(); \
-        for (int repeat = 0; repeat < (repeats); repeat++) expect(is_right); \
-        record((now() - began) / (repeats)); \
+        prepare;                                                               \
+        double began = now();                                                  \
+        for (int repeat = 0; repeat < (repeats); repeat++) expect(is_right);   \
+        record((now() - began) / (repeats));                                   \
     }
 #define TIME(is_right) TIME_AFTER((void)0, 1, is_right)
 
@@ -46,7 +46,9 @@ static void skynet(void) { TIME(run_skynet(10000000) == 49999995000000); }
 static void queens(void) { TIME(run_queens() == 14200); }
 static void binomial(void) { TIME(run_binomial(1) == 22500241); }
 
-static void uts(const char *name) { TIME(run_uts(uts_tree_named(name)) == uts_tree_named(name)->nodes); }
+static void uts(const char *name) {
+    TIME(run_uts(uts_tree_named(name)) == uts_tree_named(name)->nodes);
+}
 static void uts_t1(void) { uts("T1"); }
 static void uts_t3(void) { uts("T3"); }
 static void uts_t3l(void) { uts("T3L"); }
@@ -217,17 +219,42 @@ static void short_loops(void) {
 /* Records nothing, so the time is that of the whole of contender_run. */
 static void start_stop(void) { expect(run_fib(3) == 2); }
 
-#define CASE(name) {#name, name}
+#define CASE(name) \
+    { #name, name }
 static const struct {
     const char *name;
     void (*run)(void);
 } cases[] = {
-    CASE(fib), CASE(large_tree), CASE(small_tree), CASE(skynet), CASE(queens), CASE(quicksort),
-    CASE(multiply), CASE(uts_t1), CASE(uts_t3), CASE(uts_t3l), CASE(binomial), CASE(independent),
-    CASE(long_leaves), CASE(uneven), CASE(chain), CASE(comb), CASE(wide_group), CASE(sparse),
-    CASE(heavy_after_tiny), CASE(coarse_group), CASE(coarse_tree), CASE(coarse_loop),
-    CASE(hot_loop), CASE(cold_loop), CASE(cold_loop_and_wake), CASE(triangle), CASE(reduce),
-    CASE(idle), CASE(short_loops), CASE(start_stop),
+    CASE(fib),
+    CASE(large_tree),
+    CASE(small_tree),
+    CASE(skynet),
+    CASE(queens),
+    CASE(quicksort),
+    CASE(multiply),
+    CASE(uts_t1),
+    CASE(uts_t3),
+    CASE(uts_t3l),
+    CASE(binomial),
+    CASE(independent),
+    CASE(long_leaves),
+    CASE(uneven),
+    CASE(chain),
+    CASE(comb),
+    CASE(wide_group),
+    CASE(sparse),
+    CASE(heavy_after_tiny),
+    CASE(coarse_group),
+    CASE(coarse_tree),
+    CASE(coarse_loop),
+    CASE(hot_loop),
+    CASE(cold_loop),
+    CASE(cold_loop_and_wake),
+    CASE(triangle),
+    CASE(reduce),
+    CASE(idle),
+    CASE(short_loops),
+    CASE(start_stop),
 };
 
 int main(int argc, char **argv) {

@@ -35,7 +35,7 @@ template <class Done> void work_until(bool newest, const Done &done) {
 }
 
 class Group {
-  public:
+public:
     template <class F> void run(const F &job) {
         std::lock_guard lock(mutex);
         pending++;
@@ -46,7 +46,7 @@ class Group {
         work_until(true, [this] { return pending == 0; });
     }
 
-  private:
+private:
     size_t pending = 0;
 };
 

@@ -25,12 +25,15 @@ void run_even_loop(size_t count, range_fn *body, void *data) {
 }
 
 void run_uneven_loop(size_t count, range_fn *body, void *data) {
-    tbb::parallel_for(Range(0, count), [=](Range range) { body(range.begin(), range.end(), data); });
+    tbb::parallel_for(Range(0, count),
+                      [=](Range range) { body(range.begin(), range.end(), data); });
 }
 
 double run_sum(const double *values, size_t count) {
     return tbb::parallel_reduce(
         Range(0, count), 0.0,
-        [=](Range range, double sum) { return sum + sum_range(values, range.begin(), range.end()); },
+        [=](Range range, double sum) {
+            return sum + sum_range(values, range.begin(), range.end());
+        },
         std::plus<>());
 }

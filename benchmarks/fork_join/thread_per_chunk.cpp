@@ -11,7 +11,7 @@ size_t threads;
 thread_local size_t budget; // how many threads this one may become
 
 class Group {
-  public:
+public:
     template <class F> void run(const F &job) {
         if (budget > 1)
             jobs.emplace_back(job);
@@ -22,7 +22,7 @@ class Group {
         if (!jobs.empty()) deal_out();
     }
 
-  private:
+private:
     void deal_out() {
         size_t whole = budget, chunks = std::min(whole, jobs.size());
         auto run_chunk = [&](size_t chunk) {

@@ -1,8 +1,8 @@
 // The plain functions, as a binding for another language would call them.
 #include <tine.h>
 
-#include <deque>
 #include <array>
+#include <deque>
 #include <optional>
 #include <tuple>
 
@@ -23,7 +23,7 @@ template <auto fn, class... Args> auto make_call(long *into, Args... args) {
 
 // Keeps each fork's arguments alive until the join; on the heap only if the group is wide.
 class Group {
-  public:
+public:
     template <class C> void fork(const C &call) {
         static_assert(sizeof call <= sizeof(Slot));
         if (used == nearby.size() && !spilled) spilled.emplace();
@@ -32,7 +32,7 @@ class Group {
     }
     void join() { tine_group_join(&group); }
 
-  private:
+private:
     using Slot = std::array<long, 4>;
     tine_group group{};
     size_t used = 0;
@@ -43,12 +43,12 @@ class Group {
 } // namespace
 
 #define TASK(name, ...) static long name(__VA_ARGS__)
-#define BOTH(a, b, call, name, ...) \
-    long a; \
+#define BOTH(a, b, call, name, ...)                   \
+    long a;                                           \
     auto forked = make_call<name>(&(a), __VA_ARGS__); \
-    tine_task task; \
+    tine_task task;                                   \
     tine_fork(&task, decltype(forked)::run, &forked); \
-    long b = call; \
+    long b = call;                                    \
     tine_join(&task)
 #define GROUP(g) Group g
 #define FORK_INTO(g, into, name, ...) (g).fork(make_call<name>(into, __VA_ARGS__))

@@ -1,7 +1,7 @@
 #include <tine.h>
 
 #define TASK(...) TINE_TASK(long, __VA_ARGS__)
-#define BOTH(a, b, call, ...) \
+#define BOTH(a, b, call, ...)       \
     TINE_FORK(forked, __VA_ARGS__); \
     long b = call, a = TINE_JOIN(forked)
 #define GROUP TINE_GROUP

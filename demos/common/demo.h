@@ -5,7 +5,8 @@
 #include <getopt.h>
 #include <stddef.h>
 
-/* getopt_long, which also handles --help and bad options. `options` must list {"help", ..., 'h'}. */
+/* getopt_long, which also handles --help and bad options. `options` must list {"help", ..., 'h'}.
+ */
 int next_option(int argc, char **argv, const struct option *options, const char *usage);
 
 /* Prints `usage` on stderr and exits with status 2. */

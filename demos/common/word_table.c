@@ -50,7 +50,8 @@ static void make_room(struct word_table *table, size_t more) {
 static void add(struct word_table *table, const struct word *word) {
     struct word *slot = find_slot(table, word);
     if (!slot->text) {
-        *slot = (struct word){keep_text(table, word->text, word->length), word->length, word->hash, 0};
+        *slot =
+            (struct word){keep_text(table, word->text, word->length), word->length, word->hash, 0};
         table->size++;
     }
     slot->count += word->count;
@@ -62,7 +63,8 @@ void word_table_count(struct word_table *table, const char *text, size_t length)
         while (end < length && !is_word_separator(text[end])) end++;
         if (end == begin) continue;
         make_room(table, 1);
-        add(table, &(struct word){text + begin, end - begin, XXH3_64bits(text + begin, end - begin), 1});
+        add(table,
+            &(struct word){text + begin, end - begin, XXH3_64bits(text + begin, end - begin), 1});
     }
 }
 

@@ -6,7 +6,7 @@
 /* hwloc's x86 back end would otherwise move the caller from CPU to CPU. The rest is discovery that
  * tine has no use for, and that takes seconds on some large machines. */
 #if HWLOC_API_VERSION >= 0x20800
-#define LOAD_FLAGS \
+#define LOAD_FLAGS                                                                \
     (HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING | HWLOC_TOPOLOGY_FLAG_NO_DISTANCES | \
      HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS | HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS)
 #else

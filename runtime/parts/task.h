@@ -70,7 +70,9 @@ static inline void task_free(struct task_store *store, struct task *task) {
 }
 
 /* Acquire: pairs with the exchange in tine__run_stolen, which publishes what the task wrote. */
-static inline bool task_is_done(struct task *task) { return load_acquire(&task->state) == TASK_DONE; }
+static inline bool task_is_done(struct task *task) {
+    return load_acquire(&task->state) == TASK_DONE;
+}
 
 /* By the owner of a stolen task, before it parks. Returns false if the task is done already. */
 static inline bool task_request_unpark(struct task *task) {

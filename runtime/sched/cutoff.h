@@ -54,7 +54,8 @@ static inline void cutoff_shrink_reserve(struct worker *self, unsigned reserve) 
 static inline bool cutoff_expects_tiny(struct worker *self, tine__run_fn *run, uint64_t since) {
     if (self->just_ran != run) return false;
     unsigned reserve = load_relaxed(&self->reserve);
-    /* The clock is the dearest part of a recorded fork, so it is read seldom when it cannot help. */
+    /* The clock is the dearest part of a recorded fork, so it is read seldom when it cannot help.
+     */
     if (reserve > 1 && !cutoff_has_reserve(self) && ++self->refusals % 64) return false;
     self->clock = cpu_ticks();
     if (reserve > 1) cutoff_shrink_reserve(self, reserve);

@@ -16,7 +16,7 @@ struct tine_pool {
 
 static tine_pool default_pool = {.options.name = "tine"};
 static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
-static unsigned generation = 1;      /* changes only in a child that has one thread */
+static unsigned generation = 1;     /* changes only in a child that has one thread */
 static struct scheduler *abandoned; /* stays reachable: it was copied in mid-flight */
 
 static void lock_starts(void) { pthread_mutex_lock(&start_lock); }

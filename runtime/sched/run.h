@@ -1,4 +1,5 @@
-/* Runs a recorded task so that it cannot tell which thread forked it, or disturb the one it is on. */
+/* Runs a recorded task so that it cannot tell which thread forked it, or disturb the one it is on.
+ */
 #ifndef TINE_SCHED_RUN_H
 #define TINE_SCHED_RUN_H
 

@@ -101,8 +101,8 @@ int tine__scheduler_start(tine_pool *pool, const tine_pool_options *options,
     /* Whoever makes the work needs a CPU too. */
     scheduler->idle.max_searchers = MAX(usable - 1, 1);
     /* Other processes may share the mask, so only a pool that fills it is pinned unasked. */
-    place_workers(scheduler, options->pin == TINE_PIN_AUTO ? workers == in_mask
-                                                           : options->pin == TINE_PIN_ON);
+    place_workers(scheduler,
+                  options->pin == TINE_PIN_AUTO ? workers == in_mask : options->pin == TINE_PIN_ON);
     start_threads(scheduler, options->name);
     if (scheduler->info.workers == 0) {
         destroy(scheduler);

@@ -31,7 +31,7 @@ struct worker {
     tine__run_fn *was_brief; /* a task whose last call to empty the deque was over very soon */
     uint64_t reserve_halved_at;
     unsigned refusals; /* to go lean, for want of a reserve */
-    int *error_number;      /* its errno */
+    int *error_number; /* its errno */
     struct stack_source stacks;
     atomic_bool in_use; /* a guest's: claimed by exchange */
 
@@ -73,7 +73,8 @@ struct thread_state {
     tine_pool *pool;       /* the current pool; NULL means the default one */
     struct worker *worker; /* NULL on an outside thread with no fork open */
     struct worker *last_guest;
-    const struct origin *origin; /* set on a pool's own threads, whose masks are not the program's */
+    const struct origin
+        *origin; /* set on a pool's own threads, whose masks are not the program's */
 };
 
 extern THREAD_LOCAL struct thread_state tine__thread;

@@ -21,8 +21,11 @@ static bool parse_pin(const char *text, size_t length, tine_pool_options *option
     static const struct {
         const char *word;
         tine_pin pin;
-    } words[] = {{"auto", TINE_PIN_AUTO}, {"on", TINE_PIN_ON},   {"1", TINE_PIN_ON},
-                 {"off", TINE_PIN_OFF},   {"0", TINE_PIN_OFF}};
+    } words[] = {{"auto", TINE_PIN_AUTO},
+                 {"on", TINE_PIN_ON},
+                 {"1", TINE_PIN_ON},
+                 {"off", TINE_PIN_OFF},
+                 {"0", TINE_PIN_OFF}};
     for (size_t i = 0; i < sizeof words / sizeof *words; i++)
         if (strlen(words[i].word) == length && strncasecmp(text, words[i].word, length) == 0) {
             options->pin = words[i].pin;

@@ -24,8 +24,8 @@
 /* Cheap iterations say little about those that follow, so no chunk is much of a thread's share. */
 #define MIN_CHUNKS_PER_THREAD 8
 
-#define TRIAL_LOOPS 128     /* enough for a napping thief to come back and warm its cache */
-#define PATIENT_LOOPS 8192  /* until the next trial */
+#define TRIAL_LOOPS 128    /* enough for a napping thief to come back and warm its cache */
+#define PATIENT_LOOPS 8192 /* until the next trial */
 #define SCORES 8
 
 struct score {
@@ -119,8 +119,7 @@ static struct effort take_part(const struct part *part) {
         tine__invite(&invited, help, &children[i], part->urgent);
     }
     struct effort effort = drain(part, nth_lane(part, 0));
-    for (unsigned i = 1; i < part->lane_count; i++)
-        drain(part, nth_lane(part, i));
+    for (unsigned i = 1; i < part->lane_count; i++) drain(part, nth_lane(part, i));
     return effort;
 }
 

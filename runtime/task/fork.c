@@ -91,7 +91,8 @@ static ALWAYS_INLINE bool run_lean(struct worker *self, struct task *task, uint3
 static void do_nothing(void *unused) { (void)unused; }
 
 /* Runs a call that looks tiny but has emptied the deque. In a job of a microsecond such calls make
- * most of the records, so if the last one like it was that brief, an empty fork serves as reserve. */
+ * most of the records, so if the last one like it was that brief, an empty fork serves as reserve.
+ */
 OUT_OF_LINE static bool run_without_reserve(struct worker *self, struct task *task,
                                             uint32_t fp_mode) {
     uint64_t began = self->clock;
@@ -117,7 +118,7 @@ static ALWAYS_INLINE uint64_t complete(struct worker *self, struct task *task,
     }
     bool tiny = cutoff_expects_tiny(self, task->run, sibling_began);
     uint64_t began = self->clock;
-    bool plain = !tiny                       ? run_task(self, task, fp_mode)
+    bool plain = !tiny                      ? run_task(self, task, fp_mode)
                  : deque_size(&self->deque) ? run_lean(self, task, fp_mode)
                                             : run_without_reserve(self, task, fp_mode);
     self->just_ran = plain ? task->run : NULL;

@@ -40,7 +40,7 @@ extern "C++" {
 #define TINE__CAST(type, value) static_cast<type>(value)
 #define TINE__NOEXCEPT noexcept
 #define TINE__STORED(T) std::decay_t<T>
-#define TINE__CHECK_COPYABLE(index, T) \
+#define TINE__CHECK_COPYABLE(index, T)                                  \
     static_assert(std::is_trivially_copyable_v<T> || std::is_void_v<T>, \
                   "a task's arguments and result must be trivially copyable");
 #define TINE__CHECK_INTO(into, name) static_assert(true)
@@ -52,7 +52,7 @@ extern "C++" {
 #define TINE__STORED(T) __typeof__((void)0, *(__typeof__(T) *)0)
 #define TINE__CHECK_COPYABLE(index, T)
 /* C would only warn about a pointer to the wrong type. */
-#define TINE__CHECK_INTO(into, name) \
+#define TINE__CHECK_INTO(into, name)                                                        \
     _Static_assert(__builtin_types_compatible_p(__typeof__(*(into)), tine__result__##name), \
                    "TINE_FORK_INTO needs a pointer to the result type of the task")
 #endif
@@ -74,7 +74,7 @@ TINE__INLINE void tine__join_all(tine_group *group) {
 #define TINE__FIELD(index, type) TINE__STORED(type) tine__##index;
 #define TINE__PARAMETER(index, type) TINE__STORED(type) tine__##index,
 #define TINE__PASS(index, type) tine__##index,
-#define TINE__SAVE(index, type) \
+#define TINE__SAVE(index, type)                                                       \
     __builtin_memcpy(TINE__CAST(void *, &tine__frame->tine__##index), &tine__##index, \
                      sizeof(TINE__STORED(type)));
 #define TINE__PASS_SAVED(index, type) tine__frame->tine__##index,
@@ -85,7 +85,7 @@ TINE__INLINE void tine__join_all(tine_group *group) {
 #define TINE__WITH_RESULT(code, otherwise) code
 #define TINE__WITHOUT_RESULT(code, otherwise) otherwise
 
-#define TINE__TASK(linkage, R, ...) \
+#define TINE__TASK(linkage, R, ...)                                                         \
     TINE__TASK_NAMED(linkage, R, TINE__IF_VOID(R, TINE__WITHOUT_RESULT, TINE__WITH_RESULT), \
                      TINE__FIRST(__VA_ARGS__, ~), __VA_ARGS__)
 #define TINE__TASK_NAMED(...) TINE__GLUE(__VA_ARGS__)
@@ -186,15 +186,15 @@ TINE__INLINE void tine__join_all(tine_group *group) {
 /* clang-format on */
 
 /* TINE_JOIN is not told the task's name, so the fork leaves it a constant that names the join. */
-#define TINE__FORK(handle, name, ...) \
-    __attribute__((cleanup(tine__leave__##name), unused)) tine__handle__##name handle = \
-        tine__fork__##name(__VA_ARGS__); \
+#define TINE__FORK(handle, name, ...)                                                      \
+    __attribute__((cleanup(tine__leave__##name), unused)) tine__handle__##name handle =    \
+        tine__fork__##name(__VA_ARGS__);                                                   \
     __attribute__((unused)) __typeof__(tine__join__##name) *const tine__joiner__##handle = \
         tine__join__##name
 
-#define TINE__FORK_INTO(group, into, name, ...) \
-    do { \
-        TINE__CHECK_INTO(into, name); \
+#define TINE__FORK_INTO(group, into, name, ...)               \
+    do {                                                      \
+        TINE__CHECK_INTO(into, name);                         \
         tine__fork_into__##name(&(group), into, __VA_ARGS__); \
     } while (0)
 

@@ -1,0 +1,67 @@
+#!/usr/bin/env bash
+PATH=$BUILD/demos:$PATH
+export LC_ALL=C
+
+test_every_demo_has_help_and_refuses_bad_options() {
+    for source in "$SOURCE"/demos/*.c; do
+        demo=$(basename "$source" .c)
+        [[ $("$demo" --help) == "usage: $demo"* ]] || fail "$demo --help"
+        expect_failure "usage: $demo" "$demo" --nonsense
+    done
+    expect_failure "from 0 to 92" fib 93
+    expect_failure "usage: uts" uts T9
+}
+
+test_fib_prints_the_number() { expect_equal "$(fib 30 | sed -n 1p)" "fib(30) = 832040"; }
+
+test_uts_reproduces_the_published_counts() {
+    expect_equal "$(uts T1 | sed -n 1p)" "T1: 4130071 nodes, depth 10"
+    expect_equal "$(uts T3 | sed -n 1p)" "T3: 4112897 nodes, depth 1572"
+}
+
+test_mandelbrot_writes_the_same_png_on_any_number_of_workers() {
+    TINE_WORKERS=1 mandelbrot --width 200 one.png
+    TINE_WORKERS=8 mandelbrot --width 200 eight.png
+    mandelbrot --width 200 --tint tinted.png
+    # The signature, then a header of 200 by 150.
+    expect_equal "$(od -An -tx1 -N24 -w24 one.png | tr -d ' ')" 89504e470d0a1a0a0000000d49484452000000c800000096
+    cmp one.png eight.png
+    ! cmp -s one.png tinted.png || fail "--tint changed nothing"
+    expect_failure "missing/out.png" mandelbrot missing/out.png
+}
+
+reference_counts() {
+    for file; do cat "$file" && echo; done | tr -s '[:space:]' '\n' | grep -a . | sort | uniq -c
+}
+
+test_wordfreq_agrees_with_tr_sort_and_uniq() {
+    mkdir -p "texts/with space/empty"
+    cp -r "$SOURCE/runtime" texts
+    printf 'no final newline' >"texts/with space/a"
+    printf '\r\n  windows\r\nline\tends\v\f\r\nna\303\257ve nul\0byte \377\n' >texts/b
+    : >texts/nothing
+    seq 150000 | sed 's/...$/ &/' >texts/many-blocks
+    { head -c 900000 /dev/zero | tr '\0' x && echo " after"; } >texts/one-long-word
+    head -c 262144 /dev/zero | tr '\0' y >texts/exactly-one-block
+    local files
+    mapfile -d '' files < <(find texts -type f -print0)
+    reference_counts "${files[@]}" >expected
+    ln -s . texts/loop
+    mkfifo texts/pipe
+    for workers in 1 2 8 64; do TINE_WORKERS=$workers wordfreq texts | cmp - expected; done
+    wordfreq <(cat texts/many-blocks) - <texts/b | cmp - <(reference_counts texts/many-blocks texts/b)
+    expect_equal "$(echo b a c b c b | wordfreq --top 2 - | xargs)" "3 b 2 c"
+    expect_equal "$(wordfreq texts/nothing)" ""
+}
+
+test_wordfreq_names_what_it_cannot_read_and_counts_the_rest() {
+    echo word >good
+    ln -s nowhere dangling
+    expect_failure "absent: No such file" wordfreq absent good
+    expect_failure "dangling: No such file" wordfreq dangling
+    expect_failure "1 word" wordfreq absent good
+    [[ $(printf '\377\376a\0' | wordfreq - 2>&1 >/dev/null) == *UTF-16* ]] || fail "no note on UTF-16"
+}
+
+# shellcheck source=tests/support/test.sh
+source "$SOURCE/tests/support/test.sh"
