@@ -16,7 +16,8 @@
 
 static const char usage[] =
     "usage: wordfreq [--top N] PATH...\n"
-    "Counts the words of files and folders; - is standard input. Prints what\n"
+    "Counts the words of files and folders (- is standard input), split at ASCII white space.\n"
+    "Prints what\n"
     "  tr -s '[:space:]' '\\n' | grep . | LC_ALL=C sort | uniq -c\n"
     "would, or with --top the N commonest. Inside a folder, only regular files count.\n";
 

@@ -70,7 +70,7 @@ long run_multiply(struct matrices *matrices);
 long run_uts(const struct uts_tree *tree);
 long run_binomial(uint64_t seed);
 long run_independent(long *results, long count);
-long run_shape(enum shape shape, long n);
+long run_shape(enum shape kind, long n);
 /* A balanced tree of `leaves` with one heavy leaf in each `stride`, a power of two; none if 0. */
 long run_sparse(uint64_t leaves, uint64_t stride);
 void run_even_loop(size_t count, range_fn *body, void *data);

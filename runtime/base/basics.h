@@ -33,7 +33,7 @@ static inline size_t round_up(size_t size, size_t unit) { return (size + unit - 
 static inline void *allocate_aligned(size_t alignment, size_t size) {
     int saved = errno;
     void *memory = aligned_alloc(alignment, round_up(size, alignment));
-    errno = saved;
+    *(volatile int *)&errno = saved; /* clang believes that allocating cannot have changed it */
     return memory;
 }
 

@@ -14,7 +14,7 @@ bool tine__deque_make_room(struct deque *deque) {
         if (!ring) return false;
         ring->outgrown = old;
         ring->mask = capacity - 1;
-        for (int64_t i = top; i < bottom; i++)
+        for (int64_t i = top; old && i < bottom; i++)
             store_relaxed(ring_slot(ring, i), load_relaxed(ring_slot(old, i)));
         /* Release: publishes the copies; pairs with the acquire in deque_peek. */
         store_release(&deque->ring, ring);

@@ -30,8 +30,9 @@ TEST_ONCE(deque_agrees_with_a_list_under_random_operations) {
             continue;
         }
         size_t place = choice == 0 ? 0 : choice == 1 ? random_below(&seed, size) : size - 1;
+        int64_t index = *model[place];
         if (choice == 0) CHECK(steal() == model[0]);
-        CHECK_EQUAL(deque_take_back(&deque, *model[place]), choice != 0);
+        CHECK_EQUAL(deque_take_back(&deque, index), choice != 0);
         memmove(&model[place], &model[place + 1], (--size - place) * sizeof *model);
         CHECK_EQUAL(deque_size(&deque) == 0, size == 0);
     }

@@ -3,8 +3,8 @@ PATH=$BUILD/demos:$PATH
 export LC_ALL=C
 
 test_every_demo_has_help_and_refuses_bad_options() {
-    for source in "$SOURCE"/demos/*.c; do
-        demo=$(basename "$source" .c)
+    for file in "$SOURCE"/demos/*.c; do
+        demo=$(basename "$file" .c)
         [[ $("$demo" --help) == "usage: $demo"* ]] || fail "$demo --help"
         expect_failure "usage: $demo" "$demo" --nonsense
     done
@@ -49,7 +49,8 @@ test_wordfreq_agrees_with_tr_sort_and_uniq() {
     ln -s . texts/loop
     mkfifo texts/pipe
     for workers in 1 2 8 64; do TINE_WORKERS=$workers wordfreq texts | cmp - expected; done
-    wordfreq <(cat texts/many-blocks) - <texts/b | cmp - <(reference_counts texts/many-blocks texts/b)
+    reference_counts texts/many-blocks texts/b >expected
+    wordfreq <(cat texts/many-blocks) - <texts/b | cmp - expected
     expect_equal "$(echo b a c b c b | wordfreq --top 2 - | xargs)" "3 b 2 c"
     expect_equal "$(wordfreq texts/nothing)" ""
 }

@@ -52,7 +52,7 @@ static _Thread_local const struct place *running;
 /* If whatever runs on top of a task descends from it, no stack is deeper than the serial one. */
 TINE_TASK(long, uneven, const struct place *, int, uint64_t);
 static long uneven(const struct place *parent, int depth, uint64_t seed) {
-    volatile char frame[4096];
+    volatile unsigned char frame[4096];
     frame[0] = frame[sizeof frame - 1] = 1;
     const struct place self = {parent}, *beneath = running, *ancestor = parent;
     while (ancestor && ancestor != beneath) ancestor = ancestor->parent;
