@@ -26,9 +26,11 @@ static inline uint32_t cpu_fp_mode(void) {
 }
 
 static inline void cpu_set_fp_mode(uint32_t mode) {
-    uint16_t x87 = (uint16_t)(mode >> 16);
-    uint32_t mxcsr = (mode & 0xffffU) | (cpu_mxcsr() & MXCSR_STATUS);
-    __asm__ volatile("fldcw %0; ldmxcsr %1" : : "m"(x87), "m"(mxcsr) : "memory");
+    uint16_t x87 = (uint16_t)(mode >> 16), x87_status;
+    /* Unmasking an x87 flag that is already set would trap, so its flags move to the SSE unit. */
+    __asm__ volatile("fnstsw %0" : "=m"(x87_status));
+    uint32_t mxcsr = (mode & 0xffffU) | ((cpu_mxcsr() | x87_status) & MXCSR_STATUS);
+    __asm__ volatile("fnclex; fldcw %0; ldmxcsr %1" : : "m"(x87), "m"(mxcsr) : "memory");
 }
 
 #endif

@@ -84,11 +84,12 @@ static inline bool task_request_unpark(struct task *task) {
 
 /* Whether `task` descends from a fork that the same join waits for as for `awaited`. */
 static inline bool task_descends_from_join(struct task *task, struct task *awaited) {
-    uint32_t depth = load_relaxed(&task->depth), wanted = load_relaxed(&awaited->depth);
+    /* Acquire, so that a caller who then finds the task still in place read true values. */
+    uint32_t depth = load_acquire(&task->depth), wanted = load_relaxed(&awaited->depth);
     /* Counting the steps ends the walk even if the links are stale. */
     for (; task && depth > wanted; depth--) task = load_acquire(&task->parent);
     return task && task->owner == awaited->owner &&
-           load_relaxed(&task->join) == load_relaxed(&awaited->join);
+           load_acquire(&task->join) == load_relaxed(&awaited->join);
 }
 
 #endif

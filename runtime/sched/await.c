@@ -44,6 +44,8 @@ static void park_in_join(struct worker *self, struct task *task) {
     }
     if (atomic_exchange(&self->parked_in, 0)) idle_take_seat(&scheduler->idle);
     scheduler->parks -= PARKED_NOW;
+    /* Our seat may have been counted twice for a moment, and a forker may have seen none free. */
+    if (can_help) wake_for_backlog(self, 2);
 }
 
 void tine__await(struct worker *self, struct task *task) {

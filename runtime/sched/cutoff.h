@@ -1,6 +1,7 @@
 /* The automatic cutoff: when forks may be plain calls, and how thieves undo that.
  *
  * A worker goes lean in f for the length of one call of f that it took back from its own deque, if
+ *   - it has seen a call of f that forked and yet was tiny,
  *   - it has just run another recorded call of f,
  *   - the sibling work just before this call, which includes that one, was tiny, and
  *   - its deque still holds a reserve of forks for thieves.
@@ -60,7 +61,14 @@ static inline bool cutoff_expects_tiny(struct worker *self, tine__run_fn *run, u
     self->clock = cpu_ticks();
     if (reserve > 1) cutoff_shrink_reserve(self, reserve);
     uint64_t took = self->clock - since;
+    if (self->forks_finely != run) return false;
     return took < TINY || (took < TINY_WHEN_BUSY && idle_is_busy(&self->scheduler->idle));
+}
+
+/* A call that returns at once, such as one on a null child, says nothing about the others. */
+static inline void cutoff_after_forking_call(struct worker *self, tine__run_fn *run,
+                                             uint64_t began) {
+    if (self->forks_finely != run && cpu_ticks() - began < TINY) self->forks_finely = run;
 }
 
 /* Otherwise a run of brief jobs could be trapped: the records that a large reserve costs make each

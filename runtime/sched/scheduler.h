@@ -26,9 +26,10 @@ struct worker {
     uint64_t parks_seen;  /* scheduler.parks when no joiner above `current` was last found parked */
     uint64_t clock;       /* its latest reading of cpu_ticks */
     uint64_t stole_at;
-    uint64_t vain_steals;    /* in a row, of tasks too short to be worth it */
-    tine__run_fn *just_ran;  /* a task that it took back and ran since its latest fork */
-    tine__run_fn *was_brief; /* a task whose last call to empty the deque was over very soon */
+    uint64_t vain_steals;       /* in a row, of tasks too short to be worth it */
+    tine__run_fn *just_ran;     /* a task that it took back and ran since its latest fork */
+    tine__run_fn *forks_finely; /* a task with a call that forked and yet was tiny */
+    tine__run_fn *was_brief;    /* a task whose last call to empty the deque was over very soon */
     uint64_t reserve_halved_at;
     unsigned refusals; /* to go lean, for want of a reserve */
     int *error_number; /* its errno */

@@ -7,6 +7,7 @@
 #include "sched/search.h"
 
 #include "sched/cutoff.h"
+#include "sched/wake.h"
 
 #define LONGEST_RIPENING (4 * PATIENCE)
 #define LONGEST_PAUSE MICROSECONDS(16)
@@ -92,6 +93,15 @@ static bool pause_after_vain_steals(struct search *search) {
            pause_until(search, search->now + LONGEST_PAUSE);
 }
 
+static void nap(struct worker *self, struct task *awaited) {
+    /* A joiner may not run the later siblings in its own deque, so they get its seat. */
+    bool lends_seat = awaited && deque_size(&self->deque);
+    if (lends_seat) idle_leave_seat(&self->scheduler->idle);
+    if (lends_seat) wake_for_backlog(self, 1);
+    tine__park(&self->parker, NAP_NS);
+    if (lends_seat) idle_take_seat(&self->scheduler->idle);
+}
+
 struct task *tine__search(struct worker *self, struct task *awaited) {
     uint64_t began = cpu_ticks(), last_sighting = began, pause = 0;
     struct search search = {.self = self, .awaited = awaited, .now = began, .yielded_at = began};
@@ -105,7 +115,7 @@ struct task *tine__search(struct worker *self, struct task *awaited) {
         uint64_t next_look = search.now;
         if (search.ripe_at && pause == LONGEST_PAUSE && search.now - began > SPIN_TIME) {
             if (awaited && !task_request_unpark(awaited)) return NULL;
-            tine__park(&self->parker, NAP_NS);
+            nap(self, awaited);
             last_sighting = cpu_ticks();
         } else if (search.ripe_at) {
             next_look = search.ripe_at + pause;

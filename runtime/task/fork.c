@@ -53,7 +53,7 @@ static ALWAYS_INLINE struct task *record_new(struct task *previous, size_t frame
     }
     self->open_forks++;
     task->next = previous;
-    store_relaxed(&task->join, previous ? load_relaxed(&previous->join) : ++self->joins);
+    store_release(&task->join, previous ? load_relaxed(&previous->join) : ++self->joins);
     task->forks_until_sweep = previous ? previous->forks_until_sweep - 1 : MIN_FORKS_BETWEEN_SWEEPS;
     if (unlikely(task->forks_until_sweep == 0)) task->forks_until_sweep = sweep_group(self, task);
     return task;
@@ -67,7 +67,7 @@ static ALWAYS_INLINE void publish(struct task *task, tine__run_fn *run, uint64_t
     task->index = deque_next_index(&self->deque);
     store_relaxed(&task->forked_at, forked_at);
     store_relaxed(&task->state, TASK_PENDING);
-    store_relaxed(&task->depth, parent ? load_relaxed(&parent->depth) + 1 : 0);
+    store_release(&task->depth, parent ? load_relaxed(&parent->depth) + 1 : 0);
     /* Release: a thief may follow this link without having won the task. */
     store_release(&task->parent, parent);
     self->just_ran = NULL;
@@ -85,6 +85,13 @@ static ALWAYS_INLINE bool run_lean(struct worker *self, struct task *task, uint3
     cutoff_go_lean(self, task->run);
     bool plain = run_task(self, task, fp_mode);
     cutoff_stop_lean();
+    return plain;
+}
+
+static ALWAYS_INLINE bool run_recorded(struct worker *self, struct task *task, uint32_t fp_mode) {
+    uint64_t joins = self->joins, began = self->clock;
+    bool plain = run_task(self, task, fp_mode);
+    if (self->joins != joins) cutoff_after_forking_call(self, task->run, began);
     return plain;
 }
 
@@ -118,7 +125,7 @@ static ALWAYS_INLINE uint64_t complete(struct worker *self, struct task *task,
     }
     bool tiny = cutoff_expects_tiny(self, task->run, sibling_began);
     uint64_t began = self->clock;
-    bool plain = !tiny                      ? run_task(self, task, fp_mode)
+    bool plain = !tiny                      ? run_recorded(self, task, fp_mode)
                  : deque_size(&self->deque) ? run_lean(self, task, fp_mode)
                                             : run_without_reserve(self, task, fp_mode);
     self->just_ran = plain ? task->run : NULL;

@@ -112,3 +112,23 @@ TEST(joiner_gives_its_seat_to_a_later_sibling_that_it_may_not_run) {
     }
     CHECK_EQUAL(everyone.arrived, tine_workers());
 }
+
+static void fork_tiny_tasks_until_met(void *raw) {
+    struct meeting *meeting = raw;
+    meeting->arrived++;
+    while (meeting->arrived < meeting->expected) fib(2);
+}
+
+TEST_ONCE(later_sibling_runs_while_the_joiner_watches_tiny_forks) {
+    setenv("TINE_WORKERS", "2", 1);
+    for (int round = 0; round < 20; round++) {
+        struct meeting meeting = {.expected = 2};
+        tine_task first, later;
+        tine_fork(&first, fork_tiny_tasks_until_met, &meeting);
+        WAIT_UNTIL(meeting.arrived);
+        tine_fork(&later, attend, &meeting);
+        tine_join(&first);
+        tine_join(&later);
+        CHECK_EQUAL(meeting.arrived, 2);
+    }
+}

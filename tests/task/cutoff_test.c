@@ -48,6 +48,7 @@ TEST(shapes_after_a_trivial_sibling_use_every_worker) { check_every_shape(after_
 
 static void after_trivial_siblings(enum shape kind, unsigned leaves) {
     TINE_GROUP(group);
+    for (int i = 0; i < 8; i++) TINE_FORK_IN(group, fib, 1); /* a reserve */
     TINE_FORK_IN(group, shape, kind, leaves);
     for (int i = 0; i < 8; i++) TINE_FORK_IN(group, shape, TRIVIAL, 1);
 }

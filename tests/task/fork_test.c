@@ -202,6 +202,23 @@ TEST(mode_at_the_fork_counts_and_the_joiner_keeps_its_own) {
     CHECK_EQUAL(fegetround(), FE_DOWNWARD);
 }
 
+static void divide_by_zero(void) {
+    volatile long double zero = 0, infinity = 1 / zero;
+    CHECK(infinity > 1);
+}
+
+static void add_long_doubles(void) {
+    volatile long double one = 1;
+    CHECK(one + one == 2);
+}
+
+TEST(enabling_a_trap_does_not_fire_it_for_an_earlier_task) {
+    on_every_seat(divide_by_zero);
+    feclearexcept(FE_ALL_EXCEPT);
+    feenableexcept(FE_DIVBYZERO);
+    on_every_seat(add_long_doubles);
+}
+
 #ifdef __x86_64__
 #define FLUSH_TO_ZERO (1U << 15)
 #else
