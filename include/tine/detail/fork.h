@@ -39,11 +39,11 @@ extern "C++" {
 #define TINE__NULL nullptr
 #define TINE__CAST(type, value) static_cast<type>(value)
 #define TINE__NOEXCEPT noexcept
-#define TINE__STORED(T) std::decay_t<T>
-#define TINE__CHECK_COPYABLE(index, T)                                  \
-    static_assert(std::is_trivially_copyable_v<T> || std::is_void_v<T>, \
+#define TINE__STORED(T) typename std::decay<T>::type
+#define TINE__CHECK_COPYABLE(index, T)                                            \
+    static_assert(std::is_trivially_copyable<T>::value || std::is_void<T>::value, \
                   "a task's arguments and result must be trivially copyable");
-#define TINE__CHECK_INTO(into, name) static_assert(true)
+#define TINE__CHECK_INTO(into, name) static_assert(true, "")
 #else
 #define TINE__NULL NULL
 #define TINE__CAST(type, value) ((type)(value))
