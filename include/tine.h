@@ -1,7 +1,10 @@
 /* tine: a work-stealing runtime for C. This is the one header to include.
  *
- * No set-up call is needed, and every call works from any thread or task. A call that can fail
- * returns 0 or a count, else -errno; nothing is reported through errno. */
+ * No set-up call is needed, and every call works from any thread, task or coroutine. A call that
+ * can fail returns 0 or a count, else -errno; nothing is reported through errno.
+ *
+ * A call that can wait takes a deadline, last. It returns -ECANCELED if the caller is cancelled,
+ * and -ETIMEDOUT if it cannot succeed by the deadline; in both cases it had no effect. */
 #ifndef TINE_H
 #define TINE_H
 
@@ -9,8 +12,16 @@
 #include <poll.h>
 #include <stdbool.h>
 
+#include "tine/channel.h"
+#include "tine/coroutine.h"
 #include "tine/fork.h"
+#include "tine/future.h"
+#include "tine/generator.h"
+#include "tine/locks.h"
 #include "tine/loop.h"
 #include "tine/pool.h"
+#include "tine/scope.h"
+#include "tine/select.h"
+#include "tine/time.h"
 
 #endif

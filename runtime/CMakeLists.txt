@@ -2,12 +2,16 @@ find_package(TineHwloc REQUIRED)
 
 add_library(tine_objects OBJECT
   base/die.c
-  os/cgroup.c os/cpu_${CMAKE_SYSTEM_PROCESSOR}.S os/parker.c os/process.c os/stack_memory.c
-  os/thread.c os/topology.c
-  parts/deque.c parts/idle.c parts/stack.c parts/task.c
-  sched/await.c sched/guest.c sched/pool.c sched/scheduler.c sched/search.c sched/settings.c
-  sched/wake.c sched/worker.c
-  task/for.c task/fork.c task/reduce.c)
+  os/cgroup.c os/cpu_${CMAKE_SYSTEM_PROCESSOR}.S os/fault.c os/guard.c os/parker.c os/process.c
+  os/stack_memory.c os/strand.c os/thread.c os/topology.c
+  parts/backlog.c parts/deque.c parts/idle.c parts/spinlock.c parts/stack.c parts/task.c
+  parts/timers.c
+  sched/agenda.c sched/await.c sched/coroutine.c sched/fiber.c sched/guest.c sched/locals.c
+  sched/monitor.c sched/placement.c sched/pool.c sched/scheduler.c sched/scope.c sched/search.c
+  sched/settings.c sched/wait.c sched/wake.c sched/worker.c
+  task/for.c task/fork.c task/reduce.c
+  sync/async.c sync/barrier.c sync/channel.c sync/derived.c sync/future.c sync/generator.c
+  sync/latch.c sync/mutex.c sync/scope.c sync/select.c sync/semaphore.c sync/time.c)
 set_target_properties(tine_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(tine_objects PRIVATE . ../include)
 target_link_libraries(tine_objects PRIVATE tine::hwloc)

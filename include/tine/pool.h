@@ -35,13 +35,13 @@ typedef struct tine_pool_info {
  * Returns 0, -EINVAL (a bad option), -ENOMEM or -EAGAIN (not one thread could start). */
 TINE__API int tine_pool_new(const tine_pool_options *options, tine_pool **out);
 
-/* Calls fn(arg) on this thread with `pool` as the current pool, so that the forks and loops
- * beneath it go to that pool's workers. Any number of threads may do so at once.
+/* Calls fn(arg) on this thread with `pool` as the current pool, so that the forks, loops and
+ * scopes beneath it go to that pool's workers. Any number of threads may do so at once.
  * Returns what fn returned; or, without calling it, -EINVAL or -ENOMEM (no stack). */
 TINE__API int tine_pool_run(tine_pool *pool, int (*fn)(void *arg), void *arg);
 
 /* Ends the pool's threads and frees it. NULL is allowed.
- * Returns 0, or -EBUSY while a tine_pool_run on it has not returned. */
+ * Returns 0, or -EBUSY while it has a tine_pool_run in progress or a scope on the heap. */
 TINE__API int tine_pool_free(tine_pool *pool);
 
 /* How many threads the current pool lets run forks at once; at least 1. */

@@ -27,6 +27,8 @@
 #define store_relaxed(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
 #define store_release(object, value) atomic_store_explicit(object, value, memory_order_release)
 
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
 static inline size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
 /* Memory to release with free, or NULL. Unlike the C library's, it leaves errno alone. */
@@ -37,18 +39,41 @@ static inline void *allocate_aligned(size_t alignment, size_t size) {
     return memory;
 }
 
+/* The same, aligned for any type. */
+static inline void *allocate(size_t size) {
+    int saved = errno;
+    void *memory = malloc(size);
+    *(volatile int *)&errno = saved;
+    return memory;
+}
+
 /* The same, zeroed and on cache lines of its own. */
 static inline void *allocate_lines(size_t size) {
     void *memory = allocate_aligned(CACHE_LINE, size);
     return memory ? memset(memory, 0, size) : NULL;
 }
 
+/* memcpy, without the call for the commonest sizes. Copies nothing if `to` is NULL. */
+static ALWAYS_INLINE void copy_value(void *to, const void *from, size_t size) {
+    if (unlikely(!to)) return;
+    if (size == sizeof(uint64_t))
+        memcpy(to, from, sizeof(uint64_t));
+    else if (size == sizeof(uint32_t))
+        memcpy(to, from, sizeof(uint32_t));
+    else if (size)
+        memcpy(to, from, size);
+}
+
 /* Whether the reserved words that end an options struct are all zero. */
 #define RESERVED_IS_ZERO(options) tine__is_zero((options)->reserved, sizeof(options)->reserved)
 static inline bool tine__is_zero(const uint64_t *words, size_t size) {
-    for (size_t i = 0; i < size / sizeof *words; i++)
-        if (words[i]) return false;
-    return true;
+    uint64_t bits = 0;
+    for (size_t i = 0; i < size / sizeof *words; i++) bits |= words[i];
+    return !bits;
 }
+
+/* Prints the line "tine: TEXT" on stderr. Safe in a signal handler, and needs little stack. */
+#define complain(...) tine__complain((const char *[]){__VA_ARGS__, NULL})
+void tine__complain(const char *const *pieces);
 
 #endif

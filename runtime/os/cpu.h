@@ -20,4 +20,12 @@
 /* Calls fn(arg) with the stack pointer at `top`. Unwinders follow it back to the caller. */
 void tine__call_on_stack(void *arg, void (*fn)(void *), void *top);
 
+/* Stores the caller's stack pointer in *save, and carries on from one stored so, where the
+ * call that stored it returns `value`. */
+int tine__switch_stacks(void **save, void *load, int value);
+
+/* Returns a stack pointer, below `top`, from which a switch calls start(fn, arg). */
+void *tine__prepare_stack(void *top, void (*start)(void (*)(void *), void *), void (*fn)(void *),
+                          void *arg);
+
 #endif

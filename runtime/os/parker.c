@@ -1,28 +1,24 @@
 #include "os/parker.h"
 
-#include <errno.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
-enum { PARKED = -1, EMPTY, NOTIFIED };
-
-static void futex(atomic_int *word, int operation, int value, const struct timespec *timeout) {
+static void futex(atomic_int *word, int operation, int value, const struct timespec *deadline) {
     int saved = errno;
-    syscall(SYS_futex, word, operation, value, timeout, NULL, 0);
+    syscall(SYS_futex, word, operation, value, deadline, NULL, FUTEX_BITSET_MATCH_ANY);
     errno = saved;
 }
 
-void tine__park(struct parker *parker, int64_t timeout_ns) {
-    if (atomic_fetch_sub(&parker->state, 1) == NOTIFIED) return;
-    struct timespec timeout = {timeout_ns / 1000000000, timeout_ns % 1000000000};
-    futex(&parker->state, FUTEX_WAIT_PRIVATE, PARKED, timeout_ns < 0 ? NULL : &timeout);
-    /* An exchange, so that it acquires from any notification that it erases. */
-    atomic_exchange(&parker->state, EMPTY);
+bool tine__park(struct parker *parker, tine_time deadline) {
+    if (atomic_fetch_sub(&parker->state, 1) == PARKER_NOTIFIED) return true;
+    struct timespec until = {deadline / TINE_SEC, deadline % TINE_SEC};
+    futex(&parker->state, FUTEX_WAIT_BITSET_PRIVATE, PARKER_PARKED,
+          deadline == TINE_FOREVER ? NULL : &until);
+    return atomic_exchange(&parker->state, PARKER_EMPTY) == PARKER_NOTIFIED;
 }
 
 void tine__unpark(struct parker *parker) {
-    if (atomic_exchange(&parker->state, NOTIFIED) == PARKED)
+    if (atomic_exchange(&parker->state, PARKER_NOTIFIED) == PARKER_PARKED)
         futex(&parker->state, FUTEX_WAKE_PRIVATE, 1, NULL);
 }

@@ -1,8 +1,10 @@
 #include "os/thread.h"
 
 #include <errno.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "os/parker.h"
 #include "os/stack_memory.h"
 
 void tine__origin_read(struct origin *origin, bool of_main_thread) {
@@ -48,6 +50,20 @@ bool tine__thread_bind(pthread_t thread, const struct cpu_mask *cpus) {
     return pthread_setaffinity_np(thread, sizeof cpus->sets, cpus->sets) == 0;
 }
 
+/* Since Linux 6.12 a short time slice preempts a long one; earlier kernels ignore the request. */
+void tine__thread_wake_promptly(void) {
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline, period;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+    attributes.slice_ns = 100000;
+    if (attributes.policy == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 int tine__thread_cpu(void) {
     int saved = errno, cpu = sched_getcpu();
     errno = saved;
@@ -55,3 +71,8 @@ int tine__thread_cpu(void) {
 }
 
 void tine__thread_yield(void) { sched_yield(); }
+
+void tine__thread_nap(void) {
+    /* Not nanosleep, which is a cancellation point. */
+    tine__park(&(struct parker){0}, clock_now() + 50 * TINE_US);
+}

@@ -46,10 +46,16 @@ int tine__thread_start(pthread_t *thread, const char *name, size_t stack_size,
 /* Returns whether the kernel agreed. */
 bool tine__thread_bind(pthread_t thread, const struct cpu_mask *cpus);
 
+/* Asks the kernel to run the calling thread soon after it wakes, even on a busy CPU. */
+void tine__thread_wake_promptly(void);
+
 /* The CPU that the caller is on, or -1. */
 int tine__thread_cpu(void);
 
 /* Offers the caller's CPU to any other thread that is ready to run on it. */
 void tine__thread_yield(void);
+
+/* Sleeps for a few dozen microseconds. */
+void tine__thread_nap(void);
 
 #endif

@@ -29,3 +29,10 @@ void tine__task_store_destroy(struct task_store *store) {
 void *tine__task_large_frame(size_t size, size_t alignment) {
     return allocate_aligned(MAX(alignment, alignof(max_align_t)), size);
 }
+
+void tine__task_store_visit(struct task_store *store, struct fiber *joiner,
+                            void (*visit)(struct task *, void *), void *arg) {
+    for (struct task_slab *slab = store->slabs; slab; slab = slab->next)
+        for (int i = 0; i < TASKS_PER_SLAB; i++)
+            if (slab->tasks[i].joiner == joiner) visit(&slab->tasks[i], arg);
+}

@@ -8,15 +8,24 @@
 
 #include <tine/fork.h>
 
-#include "base/basics.h"
+#include "os/checkers.h"
 
 enum task_state {
     TASK_PENDING,
-    TASK_AWAITED, /* stolen, and its owner may be parked */
-    TASK_DONE,    /* stolen and finished */
+    TASK_AWAITED,   /* stolen, and its joiner may be waiting */
+    TASK_FINISHING, /* finished, but the thief is still looking at its joiner */
+    TASK_DONE,
 };
 
+struct fiber;
 struct worker;
+
+/* Where code stands among coroutines and scopes. A task has its forker's. */
+struct context {
+    struct fiber *root;           /* the coroutine or outside thread that it descends from */
+    struct tine_scope *enclosing; /* what a scope that it opens is nested in, or NULL */
+    unsigned shields;
+};
 
 struct task {
     alignas(CACHE_LINE) tine__record record;
@@ -26,14 +35,17 @@ struct task {
     _Atomic uint64_t join;         /* the owner's number for the join that will wait for it */
     _Atomic uint64_t forked_at;    /* in ticks; may be earlier than the truth, never later */
     _Atomic uint32_t depth;        /* the length of the chain of parents */
-    _Atomic uint32_t state;
+    atomic_uchar state;
+    atomic_bool has_waited; /* it or a descendant has; see await.c */
+    bool has_large_frame;
     uint32_t fp_mode;
-    /* The rest is the owner's alone. */
     uint32_t forks_until_sweep;
+    struct context context;
+    struct fiber *joiner; /* NULL while it is free */
+    alignas(16) char small_frame[80];
+    /* The owner's alone. */
     struct task *next; /* the previous fork of its group, or the next free record */
     int64_t index;     /* in the owner's deque */
-    void *large_frame;
-    alignas(16) char small_frame[96];
 };
 
 /* All-zero is an empty store. */
@@ -46,6 +58,10 @@ bool tine__task_store_grow(struct task_store *store, struct worker *owner);
 void tine__task_store_destroy(struct task_store *store);
 void *tine__task_large_frame(size_t size, size_t alignment);
 
+/* Calls visit(task, arg) for each record that `joiner` has open. It may make and free records. */
+void tine__task_store_visit(struct task_store *store, struct fiber *joiner,
+                            void (*visit)(struct task *, void *), void *arg);
+
 /* Returns a record with a frame of that size, or NULL. */
 static inline struct task *task_new(struct task_store *store, struct worker *owner,
                                     size_t frame_size, size_t alignment) {
@@ -53,33 +69,29 @@ static inline struct task *task_new(struct task_store *store, struct worker *own
     struct task *task = store->free;
     task->record.frame = task->small_frame;
     if (unlikely(frame_size > sizeof task->small_frame || alignment > 16)) {
-        task->record.frame = task->large_frame = tine__task_large_frame(frame_size, alignment);
-        if (!task->large_frame) return NULL;
+        task->record.frame = tine__task_large_frame(frame_size, alignment);
+        if (!task->record.frame) return NULL;
+        task->has_large_frame = true;
     }
     store->free = task->next;
     return task;
 }
 
 static inline void task_free(struct task_store *store, struct task *task) {
-    if (unlikely(task->large_frame)) {
-        free(task->large_frame);
-        task->large_frame = NULL;
+    if (unlikely(task->has_large_frame)) {
+        free(task->record.frame);
+        task->has_large_frame = false;
     }
+    task->joiner = NULL;
     task->next = store->free;
     store->free = task;
 }
 
-/* Acquire: pairs with the exchange in tine__run_stolen, which publishes what the task wrote. */
+/* Acquire: pairs with the store in tine__run_stolen, which publishes what the task wrote. */
 static inline bool task_is_done(struct task *task) {
-    return load_acquire(&task->state) == TASK_DONE;
-}
-
-/* By the owner of a stolen task, before it parks. Returns false if the task is done already. */
-static inline bool task_request_unpark(struct task *task) {
-    uint32_t state = TASK_PENDING;
-    return !task_is_done(task) &&
-           (atomic_compare_exchange_strong(&task->state, &state, TASK_AWAITED) ||
-            state == TASK_AWAITED);
+    if (load_acquire(&task->state) != TASK_DONE) return false;
+    note_acquire(task);
+    return true;
 }
 
 /* Whether `task` descends from a fork that the same join waits for as for `awaited`. */

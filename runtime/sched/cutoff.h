@@ -28,9 +28,9 @@ static inline _Atomic(tine__run_fn *) *own_lean(void) {
 }
 
 /* Returns what was lean, for cutoff_go_lean to restore. */
-static inline tine__run_fn *cutoff_stop_lean(void) {
-    tine__run_fn *was = load_relaxed(own_lean());
-    store_relaxed(own_lean(), NULL);
+static inline tine__run_fn *cutoff_stop_lean(struct worker *self) {
+    tine__run_fn *was = load_relaxed(self->lean);
+    store_relaxed(self->lean, NULL);
     return was;
 }
 
@@ -38,9 +38,12 @@ static inline bool cutoff_has_reserve(struct worker *worker) {
     return deque_size(&worker->deque) >= load_relaxed(&worker->reserve);
 }
 
-static inline void cutoff_go_lean(struct worker *self, tine__run_fn *run) {
-    atomic_store(own_lean(), run);
-    if (!cutoff_has_reserve(self)) store_relaxed(own_lean(), NULL);
+/* The monitor asks for a turn and then clears `lean`, so that race is settled in the same way. */
+static inline void cutoff_go_lean(struct fiber *fiber, tine__run_fn *run) {
+    struct worker *self = fiber->forker.worker;
+    atomic_store(self->lean, run);
+    if (!cutoff_has_reserve(self) || (fiber->home && fiber->home->agenda.turn))
+        store_relaxed(self->lean, NULL);
 }
 
 static inline void cutoff_shrink_reserve(struct worker *self, unsigned reserve) {

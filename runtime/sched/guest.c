@@ -24,21 +24,27 @@ static struct worker *claim_any(struct scheduler *scheduler) {
     return guest;
 }
 
-struct worker *tine__guest_enter(void) {
-    struct worker *guest = tine__thread.last_guest;
+struct worker *tine__guest_enter(struct fiber *self) {
+    struct worker *guest = self->forker.last_guest;
     if (!guest || !claim(guest)) {
-        struct scheduler *scheduler = tine__current_scheduler();
-        guest = tine__thread.last_guest = scheduler ? claim_any(scheduler) : NULL;
+        struct scheduler *scheduler = current_scheduler(self);
+        guest = self->forker.last_guest = scheduler ? claim_any(scheduler) : NULL;
         if (!guest) return NULL;
+        /* A thief cannot arrange this for it. */
+        if (self->kind == THREAD) tine__end_locals_with_thread(self);
     }
+    note_acquire(guest);
     tine__worker_adopt(guest);
+    self->forker.worker = guest;
+    fiber_stack(self);
     idle_take_seat(&guest->scheduler->idle);
     return guest;
 }
 
-void tine__guest_leave(struct worker *guest) {
-    tine__thread.worker = NULL;
-    idle_leave_seat(&guest->scheduler->idle);
-    wake_for_backlog(guest, 1);
+void tine__guest_leave(struct fiber *self) {
+    struct worker *guest = self->forker.worker;
+    self->forker.worker = NULL;
+    leave_seat(guest);
+    note_release(guest);
     store_release(&guest->in_use, false);
 }

@@ -16,17 +16,19 @@ struct tine_pool {
 
 static tine_pool default_pool = {.options.name = "tine"};
 static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
-static unsigned generation = 1;     /* changes only in a child that has one thread */
 static struct scheduler *abandoned; /* stays reachable: it was copied in mid-flight */
 
 static void lock_starts(void) { pthread_mutex_lock(&start_lock); }
 static void unlock_starts(void) { pthread_mutex_unlock(&start_lock); }
 
 static void begin_anew_in_child(void) {
-    if (tine__thread.origin) tine__origin_restore(tine__thread.origin);
-    tine__thread = (struct thread_state){.pool = tine__thread.pool};
-    cutoff_stop_lean();
-    generation++;
+    struct fiber *before = current_fiber(), *self = tine__thread_fiber();
+    if (before->home) tine__origin_restore(&before->home->scheduler->origin);
+    self->forker = (struct forker){.pool = before->forker.pool};
+    self->context.enclosing = NULL;
+    self->context.shields = 0;
+    store_relaxed(own_lean(), NULL);
+    tine__generation++;
     unlock_starts();
 }
 
@@ -48,14 +50,18 @@ static int start_locked(tine_pool *pool) {
     tine__origin_read(&origin, pool == &default_pool);
     if (pool == &default_pool) tine__read_settings(&pool->options);
     abandon_scheduler(pool);
-    if (tine__thread.origin) origin = *tine__thread.origin;
+    /* A worker's own masks are not the program's. */
+    struct worker *home = current_fiber()->home;
+    if (home) origin = home->scheduler->origin;
     int error = tine__scheduler_start(pool, &pool->options, &origin, &pool->scheduler);
     /* Release: publishes the scheduler; pairs with the acquire in is_started. */
-    store_release(&pool->started_in, generation);
+    store_release(&pool->started_in, tine__generation);
     return error;
 }
 
-static bool is_started(tine_pool *pool) { return load_acquire(&pool->started_in) == generation; }
+static bool is_started(tine_pool *pool) {
+    return load_acquire(&pool->started_in) == tine__generation;
+}
 
 OUT_OF_LINE static int start(tine_pool *pool) {
     int saved = errno, cancellation;
@@ -74,8 +80,8 @@ static struct scheduler *scheduler_of(tine_pool *pool) {
     return pool->scheduler;
 }
 
-struct scheduler *tine__current_scheduler(void) {
-    return scheduler_of(tine__thread.pool ? tine__thread.pool : &default_pool);
+struct scheduler *tine__scheduler_of_outsider(struct fiber *self) {
+    return scheduler_of(self->forker.pool ? self->forker.pool : &default_pool);
 }
 
 static bool are_valid(const tine_pool_options *options) {
@@ -107,7 +113,7 @@ int tine_pool_free(tine_pool *pool) {
         abandon_scheduler(pool);
         unlock_starts();
     } else if (pool->scheduler) {
-        if (pool->scheduler->runs) return -EBUSY;
+        if (pool->scheduler->users) return -EBUSY;
         tine__scheduler_stop(pool->scheduler);
     }
     free(pool);
@@ -126,41 +132,44 @@ static void make_call(void *raw) {
 }
 
 /* The caller runs tasks too, so it needs as much stack as the pool was told that they need. */
-static int call_with_stack(tine_pool *pool, int (*fn)(void *), void *arg) {
-    tine__stack_locate();
-    if (stack_room() >= pool->options.stack_size) return fn(arg);
+static int call_with_stack(struct fiber *self, tine_pool *pool, int (*fn)(void *), void *arg) {
+    struct stack *own = fiber_stack(self);
+    if (stack_room(own) >= pool->options.stack_size) return fn(arg);
     struct call call = {fn, arg, -ENOMEM};
-    tine__stack_call_on_fresh(&pool->scheduler->stacks, make_call, &call);
+    tine__stack_call_on_fresh(own, pool->scheduler->info.stack_size, make_call, &call);
     return call.result;
 }
 
 int tine_pool_run(tine_pool *pool, int (*fn)(void *), void *arg) {
     if (!pool || !fn) return -EINVAL;
-    if (pool == tine__thread.pool) return fn(arg);
+    struct fiber *self = current_fiber();
+    if (pool == self->forker.pool) return fn(arg);
     struct scheduler *scheduler = scheduler_of(pool);
     if (!scheduler) return -ENOMEM;
 
-    struct thread_state outer = tine__thread;
-    unsigned entered_in = generation;
-    tine__thread = (struct thread_state){.pool = pool, .origin = outer.origin};
-    cutoff_stop_lean();
-    scheduler->runs++;
-    int result = call_with_stack(pool, fn, arg);
-    if (tine__thread.worker) tine__die("tine_pool_run", "the function left a fork unjoined");
-    scheduler->runs--;
+    struct forker outer = self->forker;
+    unsigned entered_in = tine__generation;
+    self->forker = (struct forker){.pool = pool, .outer = &outer};
+    self->pins++;
+    store_relaxed(self->home ? self->home->lean : own_lean(), NULL);
+    scheduler->users++;
+    int result = call_with_stack(self, pool, fn, arg);
+    if (self->forker.worker) tine__die("tine_pool_run", "the function left a fork unjoined");
+    scheduler->users--;
+    self->pins--;
     /* If fn called fork() and this is the child, the outer workers are abandoned ones. */
-    tine__thread = entered_in == generation ? outer : (struct thread_state){.pool = outer.pool};
+    self->forker = entered_in == tine__generation ? outer : (struct forker){.pool = outer.pool};
     return result;
 }
 
 int tine_pool_describe(tine_pool *pool, tine_pool_info *info) {
     if (!info) return -EINVAL;
-    struct scheduler *scheduler = pool ? scheduler_of(pool) : tine__current_scheduler();
+    struct scheduler *scheduler = pool ? scheduler_of(pool) : current_scheduler(current_fiber());
     *info = scheduler ? scheduler->info : (tine_pool_info){.workers = 1};
     return 0;
 }
 
 unsigned tine_workers(void) {
-    struct scheduler *scheduler = tine__current_scheduler();
+    struct scheduler *scheduler = current_scheduler(current_fiber());
     return scheduler ? scheduler->info.workers : 1;
 }

@@ -5,6 +5,7 @@
 
 #include "os/cgroup.h"
 #include "os/topology.h"
+#include "sched/monitor.h"
 
 static void destroy(struct scheduler *scheduler) {
     for (unsigned i = 0; scheduler->workers && i < scheduler->worker_count; i++)
@@ -14,21 +15,21 @@ static void destroy(struct scheduler *scheduler) {
         tine__worker_destroy(guest);
         free(guest);
     }
-    tine__stack_source_destroy(&scheduler->stacks);
-    free(scheduler->idle.asleep);
+    tine__stack_flush();
+    free(scheduler->idle.rest);
     free(scheduler->victims);
     free(scheduler->workers);
     free(scheduler);
 }
 
-static struct scheduler *allocate(unsigned workers) {
+static struct scheduler *allocate_scheduler(unsigned workers) {
     struct scheduler *scheduler = allocate_lines(sizeof *scheduler);
     if (!scheduler) return NULL;
     scheduler->worker_count = workers;
     scheduler->workers = allocate_lines(workers * sizeof *scheduler->workers);
     scheduler->victims = allocate_lines(sizeof *scheduler->victims * workers * workers);
-    scheduler->idle.asleep = allocate_lines(workers * sizeof *scheduler->idle.asleep);
-    if (scheduler->workers && scheduler->victims && scheduler->idle.asleep) return scheduler;
+    scheduler->idle.rest = allocate_lines(workers * sizeof *scheduler->idle.rest);
+    if (scheduler->workers && scheduler->victims && scheduler->idle.rest) return scheduler;
     destroy(scheduler);
     return NULL;
 }
@@ -49,7 +50,7 @@ static void place_workers(struct scheduler *scheduler, bool pin) {
         worker->index = i;
         worker->victims = victims;
         worker->cpu = pin ? (int)cpus[i] : -1;
-        store_relaxed(&scheduler->idle.asleep[i], true);
+        store_relaxed(&scheduler->idle.rest[i], ASLEEP);
     }
     tine__topology_free(topology);
 }
@@ -70,11 +71,11 @@ static void bind_worker(struct scheduler *scheduler, struct worker *worker) {
 }
 
 /* They start asleep, and stop at the first that the system refuses. */
-static void start_threads(struct scheduler *scheduler, const char *pool_name) {
+static void start_threads(struct scheduler *scheduler) {
     for (unsigned i = 0; i < scheduler->worker_count; i++) {
         struct worker *worker = &scheduler->workers[i];
         char name[16];
-        snprintf(name, sizeof name, "%s-%u", pool_name, i);
+        snprintf(name, sizeof name, "%s-%u", scheduler->name, i);
         if (tine__thread_start(&worker->thread, name, scheduler->info.stack_size,
                                &scheduler->origin, tine__worker_main, worker) != 0)
             break;
@@ -90,12 +91,14 @@ int tine__scheduler_start(tine_pool *pool, const tine_pool_options *options,
     unsigned in_mask = cpu_mask_count(&origin->cpus), quota = tine__cgroup_cpu_limit("");
     unsigned usable = MIN(MIN(in_mask, quota), TINE_MAX_WORKERS);
     unsigned workers = options->workers ? options->workers : usable;
-    struct scheduler *scheduler = allocate(workers);
+    struct scheduler *scheduler = allocate_scheduler(workers);
     if (!scheduler) return -ENOMEM;
 
     size_t stack_size = options->stack_size ? options->stack_size : tine__default_stack_size();
-    scheduler->stacks.size = scheduler->info.stack_size = round_up(stack_size, 64 * KIB);
+    scheduler->info.stack_size = round_up(stack_size, 64 * KIB);
     scheduler->pool = pool;
+    scheduler->name = options->name;
+    monitor_init(&scheduler->monitor);
     scheduler->origin = *origin;
     scheduler->beside_guest = NO_SLEEPER;
     /* Whoever makes the work needs a CPU too. */
@@ -103,7 +106,7 @@ int tine__scheduler_start(tine_pool *pool, const tine_pool_options *options,
     /* Other processes may share the mask, so only a pool that fills it is pinned unasked. */
     place_workers(scheduler,
                   options->pin == TINE_PIN_AUTO ? workers == in_mask : options->pin == TINE_PIN_ON);
-    start_threads(scheduler, options->name);
+    start_threads(scheduler);
     if (scheduler->info.workers == 0) {
         destroy(scheduler);
         return -EAGAIN;
@@ -113,9 +116,11 @@ int tine__scheduler_start(tine_pool *pool, const tine_pool_options *options,
 }
 
 void tine__scheduler_stop(struct scheduler *scheduler) {
+    for (unsigned steps = 0; scheduler->visitors;) tine__back_off(&steps);
+    tine__monitor_stop(scheduler);
     scheduler->stopping = true;
     for (unsigned i = 0; i < scheduler->info.workers; i++)
-        tine__unpark(&scheduler->workers[i].parker);
+        tine__unpark(&scheduler->workers[i].agenda.parker);
     for (unsigned i = 0; i < scheduler->info.workers; i++)
         pthread_join(scheduler->workers[i].thread, NULL);
     destroy(scheduler);

@@ -4,14 +4,65 @@
 
 #include <tine/pool.h>
 
-#include "os/parker.h"
 #include "os/thread.h"
 #include "parts/deque.h"
 #include "parts/idle.h"
 #include "parts/stack.h"
-#include "parts/task.h"
+#include "parts/timers.h"
+#include "sched/fiber.h"
 
 #define POOL_NAME_MAX 10 /* leaves room for "-4095" in the 15 bytes of a thread's name */
+
+#define STACK_SIZES 17 /* the powers of two from MIN_COROUTINE_STACK to MAX_COROUTINE_STACK */
+#define BRIEF_FUNCTIONS 64
+
+enum { FRESH, ARRIVED, MOVABLE, BACKLOGS };
+
+/* The fibers of one of the pool's own threads. agenda.h has the rules. */
+struct agenda {
+    /* Other threads write these. */
+    alignas(CACHE_LINE) _Atomic(struct fiber *) inbox; /* resumed from elsewhere, newest first */
+    atomic_bool turn;                                  /* is wanted */
+    atomic_bool is_watched;                            /* by the monitor */
+    atomic_bool is_resting; /* the thread is, or is about to be, parked */
+    struct parker parker;
+
+    /* Only its thread uses these. */
+    alignas(CACHE_LINE) struct queue ready;
+    struct queue hogs, held;
+    struct fiber **running; /* its tine__fiber */
+    struct fiber *leaver;   /* has just been switched from, and may migrate */
+    bool leaver_is_ready;
+    bool expects_mail; /* its last idleness was ended by the inbox */
+    bool is_searching;
+    bool oldest_is_due;
+    unsigned last_source, job_picks, yields_to_jobs, probes;
+    unsigned exclusive;        /* fibers that forbid it to start a fork */
+    struct fiber *sole_runner; /* the one among them that forbids it to resume one too */
+    struct fiber *own_runner;
+    struct fiber *free_runners;
+    unsigned extra_runners;
+    struct fiber *cached[STACK_SIZES]; /* idle fibers for coroutines */
+    size_t cached_bytes;
+    struct stack signal_stack;
+
+    alignas(CACHE_LINE) struct spinlock timer_lock;
+    struct timers timers;
+    _Atomic tine_time next_timer; /* written under the lock */
+    atomic_size_t residents;      /* written by its thread; see placement.c */
+
+    /* Spawned here, sent here, and ready to migrate. */
+    struct backlog backlogs[BACKLOGS];
+};
+
+struct monitor {
+    alignas(CACHE_LINE) atomic_bool is_asleep; /* or not started */
+    struct parker parker;
+    pthread_mutex_t lock; /* for writing the rest */
+    atomic_bool is_stopped;
+    bool is_started;
+    pthread_t thread;
+};
 
 /* What a thread needs in order to fork: either one of the pool's own threads, or a guest, which is
  * any other thread from its outermost fork to that join. */
@@ -20,28 +71,22 @@ struct worker {
 
     /* Only this worker's thread uses these. */
     alignas(CACHE_LINE) struct task_store tasks;
-    struct task *current; /* the innermost stolen task that it is running */
-    size_t open_forks;    /* recorded and not yet freed */
-    uint64_t joins;       /* numbers its joins, from 1 */
-    uint64_t parks_seen;  /* scheduler.parks when no joiner above `current` was last found parked */
-    uint64_t clock;       /* its latest reading of cpu_ticks */
+    uint64_t joins; /* numbers its joins, from 1 */
+    uint64_t clock; /* its latest reading of cpu_ticks */
     uint64_t stole_at;
     uint64_t vain_steals;       /* in a row, of tasks too short to be worth it */
     tine__run_fn *just_ran;     /* a task that it took back and ran since its latest fork */
     tine__run_fn *forks_finely; /* a task with a call that forked and yet was tiny */
     tine__run_fn *was_brief;    /* a task whose last call to empty the deque was over very soon */
     uint64_t reserve_halved_at;
-    unsigned refusals; /* to go lean, for want of a reserve */
-    int *error_number; /* its errno */
-    struct stack_source stacks;
+    unsigned refusals;  /* to go lean, for want of a reserve */
+    int *error_number;  /* its errno */
     atomic_bool in_use; /* a guest's: claimed by exchange */
 
     /* Other threads read these, and they seldom change. */
     alignas(CACHE_LINE) struct scheduler *scheduler;
     _Atomic(tine__run_fn *) *lean; /* its tine__lean; good while it has a fork that is not done */
     atomic_uint reserve;           /* see cutoff.h */
-    _Atomic uint64_t parked_in;    /* the join that it is parked in, or 0; see await.c */
-    struct parker parker;
     struct worker *next_guest;
 
     bool is_guest;
@@ -49,6 +94,8 @@ struct worker {
     int cpu;        /* that it is pinned to, or -1 */
     const uint16_t *victims;
     pthread_t thread;
+
+    struct agenda agenda; /* unused in a guest */
 };
 
 struct scheduler {
@@ -58,27 +105,22 @@ struct scheduler {
     _Atomic(struct worker *) guests;            /* only grows */
     atomic_int beside_guest; /* hint: the worker pinned where a guest last ran, or NO_SLEEPER */
     atomic_bool stopping;
+    atomic_bool has_jobs; /* or ever had; spares pure fork/join programs a look at the backlogs */
     struct worker *workers;
     unsigned worker_count; /* those past info.workers have no thread */
     uint16_t *victims;
     tine_pool *pool;
     tine_pool_info info;
+    const char *name;
     struct origin origin;
 
-    alignas(CACHE_LINE) atomic_uint runs; /* calls of tine_pool_run in progress */
-    struct stack_source stacks;           /* for those calls */
+    int (*_Atomic brief[BRIEF_FUNCTIONS])(void *); /* a hint; see placement.c */
+    struct monitor monitor;
+
+    alignas(CACHE_LINE) atomic_uint users; /* calls of tine_pool_run, and scopes on the heap */
+    atomic_uint visitors;                  /* outside threads that are handing it work */
     struct scheduler *next_abandoned;
 };
-
-struct thread_state {
-    tine_pool *pool;       /* the current pool; NULL means the default one */
-    struct worker *worker; /* NULL on an outside thread with no fork open */
-    struct worker *last_guest;
-    const struct origin
-        *origin; /* set on a pool's own threads, whose masks are not the program's */
-};
-
-extern THREAD_LOCAL struct thread_state tine__thread;
 
 /* `options` are valid, and name the threads. Returns 0, -ENOMEM or -EAGAIN. */
 int tine__scheduler_start(tine_pool *pool, const tine_pool_options *options,
@@ -90,16 +132,26 @@ void tine__scheduler_stop(struct scheduler *scheduler);
 void tine__worker_init(struct worker *worker, struct scheduler *scheduler);
 void tine__worker_destroy(struct worker *worker);
 
-/* Makes `worker` the calling thread's. */
+/* Ties `worker` to the calling thread. */
 void tine__worker_adopt(struct worker *worker);
 
 void *tine__worker_main(void *worker);
 
-/* The current pool's scheduler, started if need be; NULL if it could not start. */
-struct scheduler *tine__current_scheduler(void);
+/* The scheduler of the fiber's current pool, started if need be; NULL if it could not start. */
+struct scheduler *tine__scheduler_of_outsider(struct fiber *self);
 
-/* Makes an outside thread a guest of the current pool, with a seat. NULL if memory is short. */
-struct worker *tine__guest_enter(void);
-void tine__guest_leave(struct worker *guest);
+static inline struct scheduler *current_scheduler(struct fiber *self) {
+    struct worker *worker = self->forker.worker;
+    return worker ? worker->scheduler : tine__scheduler_of_outsider(self);
+}
+
+/* The caller's own thread as a worker of `scheduler`, or NULL. */
+static inline struct worker *home_in(struct fiber *self, struct scheduler *scheduler) {
+    return likely(self->home && self->home->scheduler == scheduler) ? self->home : NULL;
+}
+
+/* Makes a fiber from outside a guest of its current pool, with a seat. NULL if memory is short. */
+struct worker *tine__guest_enter(struct fiber *self);
+void tine__guest_leave(struct fiber *self);
 
 #endif

@@ -6,8 +6,9 @@
  * the owner would pay for waking it again at the very next fork. */
 #include "sched/search.h"
 
+#include "sched/agenda.h"
 #include "sched/cutoff.h"
-#include "sched/wake.h"
+#include "sched/worker.h"
 
 #define LONGEST_RIPENING (4 * PATIENCE)
 #define LONGEST_PAUSE MICROSECONDS(16)
@@ -15,12 +16,14 @@
 #define YIELD_INTERVAL MICROSECONDS(5)
 #define WORTH_STEALING (MICROSECONDS(1) / 2)
 #define VAIN_STEALS_ALLOWED 64
-#define NAP_NS 50000
+/* A job that was sent to a busy worker on purpose is left there until that one's next turn. */
+#define FORWARDED_PATIENCE MICROSECONDS(400)
 
 struct search {
     struct worker *self;
+    struct worker *home; /* the same, unless it is a guest; then its thread's, or NULL */
     struct task *awaited;
-    bool look_only;
+    bool takes_forks, look_only, should_nap;
     uint64_t now, yielded_at;
     uint64_t ripe_at; /* when the young fork that the latest sweep saw may be taken, or 0 */
 };
@@ -48,12 +51,39 @@ static struct task *try_victim(struct search *search, struct worker *victim) {
     return NULL;
 }
 
-static struct task *sweep(struct search *search) {
+/* A job is old enough once a thief has seen its backlog stay occupied for a while. */
+static bool try_backlog(struct search *search, struct worker *victim, int kind) {
+    struct backlog *backlog = &victim->agenda.backlogs[kind];
+    uint64_t seen_at = load_relaxed(&backlog->seen_at);
+    if (seen_at && !backlog_count(backlog)) return false;
+    if (!seen_at) store_relaxed(&backlog->seen_at, seen_at = search->now);
+    /* One that has been roused will be there soon. */
+    if (load_relaxed(&victim->agenda.is_resting)) return false;
+    uint64_t patience = load_relaxed(&backlog->has_forwarded) ? FORWARDED_PATIENCE : PATIENCE;
+    if (seen_at + patience - search->now < patience + LONGEST_RIPENING) {
+        search->ripe_at = search->now + PATIENCE;
+        return false;
+    }
+    struct backlog *own = &search->self->agenda.backlogs[kind == MOVABLE ? MOVABLE : FRESH];
+    return tine__backlog_move(backlog, own, false);
+}
+
+static bool steal_jobs(struct search *search) {
     struct worker *self = search->self;
     struct scheduler *scheduler = self->scheduler;
-    search->ripe_at = 0;
-    /* A guest borrows the victims of worker 0, which leave out worker 0 itself. */
-    struct task *task = self->is_guest ? try_victim(search, scheduler->workers) : NULL;
+    if (!load_relaxed(&scheduler->has_jobs)) return false;
+    for (unsigned i = 0; i + 1 < scheduler->worker_count; i++)
+        for (int kind = BACKLOGS; kind-- > 0;)
+            if (try_backlog(search, &scheduler->workers[self->victims[i]], kind)) return true;
+    return false;
+}
+
+static struct task *steal_fork(struct search *search) {
+    struct worker *self = search->self;
+    struct scheduler *scheduler = self->scheduler;
+    /* Its own deque holds the forks of its suspended fibers. A guest borrows the victims of worker
+     * 0, which leave out worker 0 itself. */
+    struct task *task = try_victim(search, &scheduler->workers[self->index]);
     for (unsigned i = 0; !task && i + 1 < scheduler->worker_count; i++)
         task = try_victim(search, &scheduler->workers[self->victims[i]]);
     if (self->is_guest) return task; /* other guests hold nothing that descends from this one */
@@ -62,8 +92,9 @@ static struct task *sweep(struct search *search) {
     return task;
 }
 
-bool tine__can_help(struct worker *self, struct task *awaited) {
-    return sweep(&(struct search){.self = self, .awaited = awaited, .look_only = true}) != NULL;
+bool tine__can_help(struct fiber *self, struct task *awaited) {
+    struct search search = {.self = self->forker.worker, .awaited = awaited, .look_only = true};
+    return steal_fork(&search) != NULL;
 }
 
 /* Spins at least once, and until `until`. Returns false if the search should end. */
@@ -72,9 +103,12 @@ static bool pause_until(struct search *search, uint64_t until) {
     do {
         cpu_relax();
         if (search->awaited && task_is_done(search->awaited)) return false;
+        if (search->home && tine__agenda_has_work(search->home)) return false;
         search->now = cpu_ticks();
         if (search->now - search->yielded_at > YIELD_INTERVAL) {
-            if (!search->awaited && (idle_is_crowded(&scheduler->idle) || scheduler->stopping))
+            /* One that takes no forks must not pass for a searcher for long. */
+            if (!search->awaited &&
+                (!search->takes_forks || idle_is_crowded(&scheduler->idle) || scheduler->stopping))
                 return false;
             /* The thread that we wait for, or another program, may want this CPU. */
             tine__thread_yield();
@@ -93,37 +127,51 @@ static bool pause_after_vain_steals(struct search *search) {
            pause_until(search, search->now + LONGEST_PAUSE);
 }
 
-static void nap(struct worker *self, struct task *awaited) {
-    /* A joiner may not run the later siblings in its own deque, so they get its seat. */
-    bool lends_seat = awaited && deque_size(&self->deque);
-    if (lends_seat) idle_leave_seat(&self->scheduler->idle);
-    if (lends_seat) wake_for_backlog(self, 1);
-    tine__park(&self->parker, NAP_NS);
-    if (lends_seat) idle_take_seat(&self->scheduler->idle);
+static struct task *sweep(struct search *search) {
+    search->ripe_at = 0;
+    if (search->awaited) return steal_fork(search);
+    if (tine__agenda_has_work(search->self) || steal_jobs(search) || !search->takes_forks ||
+        idle_is_overbooked(&search->self->scheduler->idle))
+        return NULL;
+    return steal_fork(search);
 }
 
-struct task *tine__search(struct worker *self, struct task *awaited) {
+static struct task *run_search(struct search *search) {
+    struct worker *self = search->self;
     uint64_t began = cpu_ticks(), last_sighting = began, pause = 0;
-    struct search search = {.self = self, .awaited = awaited, .now = began, .yielded_at = began};
-    if (!pause_after_vain_steals(&search)) return NULL;
+    search->now = search->yielded_at = began;
+    if (!pause_after_vain_steals(search)) return NULL;
     for (;;) {
-        struct task *task = sweep(&search);
+        struct task *task = sweep(search);
         if (task) {
             self->stole_at = self->clock = cpu_ticks();
             return task;
         }
-        uint64_t next_look = search.now;
-        if (search.ripe_at && pause == LONGEST_PAUSE && search.now - began > SPIN_TIME) {
-            if (awaited && !task_request_unpark(awaited)) return NULL;
-            nap(self, awaited);
+        uint64_t next_look = search->now;
+        if (search->ripe_at && pause == LONGEST_PAUSE && search->now - began > SPIN_TIME) {
+            search->should_nap = true;
+            if (search->awaited) return NULL;
+            tine__rest(self, clock_now() + NAP);
             last_sighting = cpu_ticks();
-        } else if (search.ripe_at) {
-            next_look = search.ripe_at + pause;
+        } else if (search->ripe_at) {
+            next_look = search->ripe_at + pause;
             pause = MIN(2 * pause + PATIENCE / 2, LONGEST_PAUSE);
-            last_sighting = search.now;
-        } else if (search.now - last_sighting > SPIN_TIME) {
+            last_sighting = search->now;
+        } else if (search->now - last_sighting > SPIN_TIME) {
             return NULL;
         }
-        if (!pause_until(&search, next_look)) return NULL;
+        if (!pause_until(search, next_look)) return NULL;
     }
+}
+
+struct task *tine__search_for_work(struct worker *self, bool takes_forks) {
+    return run_search(&(struct search){.self = self, .home = self, .takes_forks = takes_forks});
+}
+
+struct task *tine__search_for_descendant(struct fiber *self, struct task *awaited,
+                                         bool *should_nap) {
+    struct search search = {.self = self->forker.worker, .home = self->home, .awaited = awaited};
+    struct task *task = run_search(&search);
+    *should_nap = search.should_nap;
+    return task;
 }

@@ -1,5 +1,7 @@
 #include "sched/wake.h"
 
+#include "sched/wait.h"
+
 static void note_worker_beside_guest(struct scheduler *scheduler) {
     int cpu = tine__thread_cpu(), beside = NO_SLEEPER;
     for (unsigned i = 0; cpu >= 0 && i < scheduler->info.workers; i++)
@@ -8,19 +10,20 @@ static void note_worker_beside_guest(struct scheduler *scheduler) {
         store_relaxed(&scheduler->beside_guest, beside);
 }
 
-void tine__wake_sleepers(struct worker *self, unsigned wanted) {
+void tine__wake_sleepers(struct worker *self, enum work work, unsigned wanted) {
     struct scheduler *scheduler = self->scheduler;
     if (self->is_guest && scheduler->info.pinned) note_worker_beside_guest(scheduler);
     int last_resort = load_relaxed(&scheduler->beside_guest);
     for (unsigned i = 0; i < wanted; i++) {
         /* From our own number, so that a worker which has just fallen asleep picks itself. */
-        int sleeper = tine__idle_claim_sleeper(&scheduler->idle, wanted, self->index, last_resort);
+        int sleeper =
+            tine__idle_claim_sleeper(&scheduler->idle, work, wanted, self->index, last_resort);
         if (sleeper == NO_SLEEPER) return;
-        tine__unpark(&scheduler->workers[sleeper].parker);
+        tine__unpark(&scheduler->workers[sleeper].agenda.parker);
     }
 }
 
-void tine__wake_for_backlog(struct worker *self, unsigned most) {
+void tine__wake_for_forks(struct worker *self, unsigned most) {
     struct scheduler *scheduler = self->scheduler;
     int64_t backlog = 0;
     for (struct worker *guest = scheduler->guests; guest && backlog < most;
@@ -28,20 +31,63 @@ void tine__wake_for_backlog(struct worker *self, unsigned most) {
         backlog += deque_size(&guest->deque);
     for (unsigned i = 0; i < scheduler->info.workers && backlog < most; i++)
         backlog += deque_size(&scheduler->workers[i].deque);
-    if (backlog) tine__wake_sleepers(self, (unsigned)MIN(backlog, most));
+    if (backlog) tine__wake_sleepers(self, FORKS, (unsigned)MIN(backlog, most));
 }
 
-void tine__wake_joiner(struct worker *self, uint64_t parks) {
-    /* These all wait for us, so they are alive and do not change. */
-    for (struct task *task = self->current; task; task = load_relaxed(&task->parent)) {
-        struct worker *joiner = task->owner;
-        uint64_t join = load_relaxed(&task->join);
-        if (joiner->parked_in == join &&
-            atomic_compare_exchange_strong(&joiner->parked_in, &join, 0)) {
-            idle_take_seat(&self->scheduler->idle);
-            tine__unpark(&joiner->parker);
-            return;
-        }
+void tine__wake_for_jobs(struct worker *self, unsigned most, bool is_free) {
+    struct scheduler *scheduler = self->scheduler;
+    size_t jobs = 0;
+    for (unsigned i = 0; i < scheduler->info.workers && jobs < most; i++) {
+        struct worker *worker = &scheduler->workers[i];
+        size_t count = 0;
+        for (int kind = 0; kind < BACKLOGS; kind++)
+            count += backlog_count_surely(&worker->agenda.backlogs[kind]);
+        if (count && worker == self && is_free) count--;
+        /* One that has been roused will see to its own. */
+        if (!worker->agenda.is_resting) jobs += count;
     }
-    self->parks_seen = parks;
+    if (jobs) tine__wake_sleepers(self, COROUTINES, (unsigned)MIN(jobs, most));
+}
+
+void tine__claim_for_own_work(struct worker *worker) {
+    struct scheduler *scheduler = worker->scheduler;
+    int claimed = tine__idle_claim_self(&scheduler->idle, worker->index);
+    if (claimed != NO_SLEEPER && (unsigned)claimed != worker->index)
+        tine__unpark(&scheduler->workers[claimed].agenda.parker);
+}
+
+void tine__rouse(struct worker *worker) {
+    /* Counting it as a searcher now keeps more work from waking others meanwhile. */
+    tine__claim_for_own_work(worker);
+    tine__unpark(&worker->agenda.parker);
+}
+
+/* The tasks that the caller descends from all wait for it, so they and their joiners are alive. */
+static struct task *parent_of(struct task *task) { return load_relaxed(&task->parent); }
+
+static bool claim_joiner(struct task *task, int outcome) {
+    int64_t armed = ARMED_FOR_JOIN(load_relaxed(&task->join));
+    return task->joiner->outcome == armed && claim_if_armed_as(task->joiner, armed, outcome);
+}
+
+void tine__wake_joiner(struct fiber *self, uint64_t parks) {
+    for (struct task *task = self->forker.current; task; task = parent_of(task)) {
+        bool is_guest = task->owner->is_guest;
+        if (!claim_joiner(task, is_guest ? RESEATED : 0)) continue;
+        if (is_guest) idle_take_seat(&task->owner->scheduler->idle);
+        resume(self, task->joiner);
+        return;
+    }
+    self->forker.parks_seen = parks;
+}
+
+void tine__tell_joiners_of_wait(struct fiber *self) {
+    for (struct forker *forker = &self->forker; forker; forker = forker->outer)
+        for (struct task *task = forker->current; task && !task->has_waited;
+             task = parent_of(task)) {
+            task->has_waited = true;
+            /* An outside thread would do nothing differently. */
+            if (task->joiner->home && task->joiner != self && claim_joiner(task, 0))
+                resume(self, task->joiner);
+        }
 }

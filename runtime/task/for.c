@@ -14,8 +14,7 @@
 #include <tine/loop.h>
 #include <tine/pool.h>
 
-#include "base/basics.h"
-#include "os/cpu.h"
+#include "sched/wait.h"
 #include "task/fork.h"
 
 #define MAX_LANES 16
@@ -88,6 +87,7 @@ static struct effort drain(const struct part *part, struct lane *lane) {
     if (is_drained(lane)) return effort;
     uint64_t began = cpu_ticks();
     for (size_t stride = 1; !is_drained(lane);) {
+        give_turn_if_asked(current_fiber(), EXCLUSIVELY);
         effort.iterations += run_stride(part, lane, stride);
         uint64_t took = cpu_ticks() - began - effort.ticks;
         effort.ticks += took;
@@ -125,7 +125,8 @@ static struct effort take_part(const struct part *part) {
 
 static void help(void *part) { take_part(part); }
 
-static struct score *score_of(void (*body)(size_t, size_t, void *)) {
+/* Out of line, since a coroutine may have changed threads since its last loop. */
+OUT_OF_LINE static struct score *score_of(void (*body)(size_t, size_t, void *)) {
     static THREAD_LOCAL struct score scores[SCORES];
     struct score *score = &scores[((uintptr_t)body * 0x9e3779b97f4a7c15U >> 32) % SCORES];
     if (score->body != body) *score = (struct score){.body = body};
@@ -151,7 +152,9 @@ void tine_for(size_t begin, size_t end, void (*body)(size_t, size_t, void *), vo
     if (begin >= end) return;
     size_t count = end - begin, threads = tine_workers();
     threads = MIN(threads, count);
-    if (threads == 1) {
+    struct fiber *self = current_fiber();
+    /* A worker that is alone still needs pieces, to give turns between them. */
+    if (threads == 1 && (!self->home || count == 1)) {
         body(begin, end, ctx);
         return;
     }
@@ -162,6 +165,7 @@ void tine_for(size_t begin, size_t end, void (*body)(size_t, size_t, void *), vo
         lanes[i].end = begin += (end - begin) / (lane_count - i);
     }
     struct score *score = score_of(body);
+    self->pins++;
     uint64_t began = cpu_ticks();
     struct effort own = take_part(&(struct part){
         .body = body,
@@ -173,4 +177,5 @@ void tine_for(size_t begin, size_t end, void (*body)(size_t, size_t, void *), vo
         .urgent = score->loops_to_trial <= 0,
     });
     update_score(score, count, own, cpu_ticks() - began);
+    self->pins--;
 }

@@ -3,6 +3,7 @@
 #include <tine.h>
 
 #include "parts/stack.h"
+#include "sched/fiber.h"
 
 /* Even a short range gets this many leaves, since its iterations may be heavy. */
 #define MIN_LEAVES 64
@@ -31,8 +32,7 @@ static size_t count_leaves(size_t length, size_t size) {
 static void *accumulator_on_heap(size_t size) {
     if (likely(size <= LARGEST_ON_STACK)) return NULL;
     void *memory = allocate_aligned(CACHE_LINE, size);
-    tine__stack_locate();
-    if (!memory && stack_room() / 2 < size)
+    if (!memory && stack_room(fiber_stack(current_fiber())) / 2 < size)
         tine__die("tine_reduce", "no memory for a copy of the accumulator");
     return memory;
 }

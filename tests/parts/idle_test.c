@@ -5,11 +5,13 @@
 
 enum { WORKERS = 3 };
 
-static atomic_bool asleep[WORKERS] = {true, true, true};
+static atomic_uchar rest[WORKERS] = {ASLEEP, ASLEEP, ASLEEP};
 static struct idle idle = {
-    .counts = WORKERS * IDLE_SLEEPER, .workers = WORKERS, .max_searchers = 2, .asleep = asleep};
+    .counts = WORKERS * IDLE_SLEEPER, .workers = WORKERS, .max_searchers = 2, .rest = rest};
 
-static int claim(unsigned wanted) { return tine__idle_claim_sleeper(&idle, wanted, 0, NO_SLEEPER); }
+static int claim(unsigned wanted) {
+    return tine__idle_claim_sleeper(&idle, FORKS, wanted, 0, NO_SLEEPER);
+}
 
 TEST_ONCE(nobody_is_woken_while_enough_search) {
     CHECK_EQUAL(claim(1), 0);
@@ -33,9 +35,21 @@ TEST_ONCE(nobody_is_woken_without_a_free_seat) {
 TEST_ONCE(last_resort_is_woken_last) {
     static const int order[] = {2, 0, 1};
     for (int i = 0; i < WORKERS; i++) {
-        CHECK_EQUAL(tine__idle_claim_sleeper(&idle, 1, 1, 1), order[i]);
+        CHECK_EQUAL(tine__idle_claim_sleeper(&idle, FORKS, 1, 1, 1), order[i]);
         idle_stop_searching(&idle);
     }
+}
+
+TEST_ONCE(coroutines_need_no_seat_and_alone_wake_a_dozer) {
+    for (int i = 0; i < WORKERS; i++) CHECK_EQUAL(tine__idle_claim_self(&idle, (unsigned)i), i);
+    CHECK_EQUAL(tine__idle_claim_self(&idle, 0), NO_SLEEPER);
+    idle_stop_searching(&idle);
+    idle_stop_searching(&idle);
+    idle_fall_asleep(&idle, 2, DOZING);
+    CHECK_EQUAL(claim(1), NO_SLEEPER);
+    idle_take_seat(&idle);
+    CHECK_EQUAL(tine__idle_claim_sleeper(&idle, COROUTINES, 1, 0, NO_SLEEPER), 2);
+    CHECK(idle_is_overbooked(&idle));
 }
 
 static struct parker parkers[WORKERS];
@@ -52,11 +66,11 @@ static void *take_jobs(void *parker) {
     unsigned self = (unsigned)((struct parker *)parker - parkers);
     while (!stopping) {
         if (idle_is_asleep(&idle, self)) {
-            tine__park(parker, PARK_FOREVER);
+            tine__park(parker, TINE_FOREVER);
             continue;
         }
         if (atomic_exchange(&jobs, 0)) continue;
-        idle_fall_asleep(&idle, self);
+        idle_fall_asleep(&idle, self, ASLEEP);
         if (jobs) wake_one();
     }
     return NULL;

@@ -6,30 +6,28 @@
 
 #include "support/test.h"
 
-static struct stack_source source = {.size = MIB};
+static struct stack own;
 
 static void note_stack(void *stack) {
-    CHECK(stack_room() > MIB - 4 * KIB && stack_room() < MIB);
-    *(struct stack *)stack = tine__stack;
+    CHECK(stack_room(&own) > MIB - 4 * KIB && stack_room(&own) < MIB);
+    *(struct stack *)stack = own;
 }
 
 TEST_ONCE(fresh_stack_is_whole_and_is_reused) {
-    tine__stack_locate();
-    struct stack own = tine__stack, first, second;
-    CHECK(stack_room() > 0 && !stack_is_half_spent());
-    CHECK(tine__stack_call_on_fresh(&source, note_stack, &first));
-    CHECK(tine__stack_call_on_fresh(&source, note_stack, &second));
-    CHECK(first.base == second.base && first.base != own.base && tine__stack.base == own.base);
-    tine__stack_source_destroy(&source);
+    struct stack threads = own = tine__thread_stack(), first, second;
+    CHECK(stack_room(&own) > 0 && !stack_is_half_spent(&own));
+    CHECK(tine__stack_call_on_fresh(&own, MIB, note_stack, &first));
+    CHECK(tine__stack_call_on_fresh(&own, MIB, note_stack, &second));
+    CHECK(first.base == second.base && first.base != own.base && threads.base == own.base);
 }
 
 static void write_far_below(void *unused) {
     (void)unused;
     signal(SIGSEGV, SIG_DFL);
-    *(volatile char *)(tine__stack.base - 200 * KIB) = 1;
+    *(volatile char *)(own.base - 200 * KIB) = 1;
 }
 
-static void overflow(void) { tine__stack_call_on_fresh(&source, write_far_below, NULL); }
+static void overflow(void) { tine__stack_call_on_fresh(&own, MIB, write_far_below, NULL); }
 
 TEST_ONCE(large_frame_past_a_fresh_stack_hits_its_guard) {
     int status = run_in_child(overflow).status;
@@ -44,7 +42,6 @@ static void find_outermost_frame(void *outermost) {
 TEST_ONCE(backtrace_leads_from_a_fresh_stack_to_its_caller) {
     void *direct, *across;
     find_outermost_frame(&direct);
-    CHECK(tine__stack_call_on_fresh(&source, find_outermost_frame, &across));
+    CHECK(tine__stack_call_on_fresh(&own, MIB, find_outermost_frame, &across));
     CHECK(direct == across);
-    tine__stack_source_destroy(&source);
 }

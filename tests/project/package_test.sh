@@ -47,7 +47,8 @@ test_shared_library_has_a_soname_and_exports_only_what_the_headers_declare() {
     [[ $(readelf -d "$library") == *"soname: [libtine.so.0]"* ]] || fail "soname"
     [[ $(readelf -lW "$library" | grep GNU_STACK) == *" RW "* ]] || fail "executable stack"
     diff <(nm -D --defined-only "$library" | awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort) \
-        <(cat "$SOURCE"/include/tine/*.h "$SOURCE"/include/tine/detail/*.h | grep ^TINE__API |
+        <(cat "$SOURCE"/include/tine/*.h "$SOURCE"/include/tine/detail/*.h | tr '\n;' ' \n' |
+            grep -o '[^e] TINE__API [a-z_].*' | sed 's/.*TINE__API//' |
             sed -E 's/ __attribute__.*//; s/\(.*//; s/.*[ *]//' | sort)
 }
 

@@ -38,6 +38,12 @@ WRAP(void *, mmap, void *at, size_t size, int protection, int flags, int fd, off
     return should_fail(0) ? MAP_FAILED : __real_mmap(at, size, protection, flags, fd, offset);
 }
 
+WRAP(int, madvise, void *at, size_t size, int advice) {
+    enum { GUARD_INSTALL = 102 };
+    if (advice != GUARD_INSTALL) return __real_madvise(at, size, advice);
+    return load_relaxed(&fake.ignore_guard_advice) ? 0 : __real_madvise(at, size, advice);
+}
+
 WRAP(int, mprotect, void *at, size_t size, int protection) {
     return should_fail(0) ? -1 : __real_mprotect(at, size, protection);
 }
@@ -136,6 +142,15 @@ struct threads threads_named(const char *prefix) {
     }
     closedir(tasks);
     return found;
+}
+
+long status_kib(const char *name) {
+    char status[8192];
+    FILE *file = fopen("/proc/self/status", "r");
+    if (!file) abort();
+    status[fread(status, 1, sizeof status - 1, file)] = '\0';
+    fclose(file);
+    return strtol(field(status, name), NULL, 10);
 }
 
 unsigned count_entries(const char *folder) {

@@ -12,6 +12,7 @@ extern struct fake_system {
     atomic_bool refuse_pins;  /* binding a thread fails */
     const struct cpu_mask *mask; /* what threads appear to be allowed; binding is then only noted */
     struct cpu_mask bound_to;    /* the CPUs of those bindings that named a single CPU */
+    atomic_bool ignore_guard_advice; /* as qemu-user does */
     const char *cgroup_root;
 } fake;
 
@@ -36,5 +37,8 @@ struct threads threads_named(const char *prefix);
 
 unsigned count_entries(const char *folder);
 unsigned count_mappings(void);
+
+/* A field of /proc/self/status that is in KiB, such as "VmRSS:". */
+long status_kib(const char *name);
 
 #endif

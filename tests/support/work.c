@@ -77,7 +77,7 @@ static bool all_sleep(struct scheduler *scheduler) {
     return threads.sleeping == threads.count;
 }
 
-void wait_until_idle(void) { WAIT_UNTIL(all_sleep(tine__current_scheduler())); }
+void wait_until_idle(void) { WAIT_UNTIL(all_sleep(current_scheduler(current_fiber()))); }
 
 tine_pool *new_pool(tine_pool_options options) {
     tine_pool *pool = NULL;

@@ -9,6 +9,7 @@
 
 #include "api.h"
 #include "signature.h"
+#include "thread_local.h"
 
 typedef void tine__run_fn(void *frame);
 
@@ -61,8 +62,16 @@ extern "C++" {
 #define TINE__OUT_OF_LINE __attribute__((noinline, unused)) static
 #define TINE__RARELY(condition) __builtin_expect(!!(condition), 0)
 
+/* A migrating coroutine changes threads between two forks, so the compiler must not keep the
+ * address. On x86-64 it has none to keep: the load itself goes through the thread's segment. */
 TINE__INLINE bool tine__is_lean(tine__run_fn *run) {
+#ifdef __aarch64__
+    tine__run_fn *lean;
+    TINE__READ_THREAD_LOCAL(lean, tine__lean);
+    return lean == run;
+#else
     return __atomic_load_n(&tine__lean, __ATOMIC_RELAXED) == run;
+#endif
 }
 
 TINE__INLINE void tine__join_all(tine_group *group) {

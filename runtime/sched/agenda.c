@@ -1,0 +1,189 @@
+#include "sched/agenda.h"
+
+#include "sched/coroutine.h"
+#include "sched/monitor.h"
+#include "sched/placement.h"
+#include "sched/wait.h"
+#include "sched/wake.h"
+
+/* Coroutines that begin by yielding start in order, but no more than these ahead of the rest. */
+#define MAX_YIELDS_TO_JOBS 64
+
+enum supply { READY_FIBERS, MOVABLE_FIBERS, NEW_COROUTINES, SUPPLIES };
+
+static bool has_shared_work(struct agenda *agenda) {
+    for (int i = 0; i < BACKLOGS; i++)
+        if (backlog_count_surely(&agenda->backlogs[i])) return true;
+    return agenda->inbox != NULL;
+}
+
+static bool has_queued_work(struct agenda *agenda) {
+    return agenda->ready.first || agenda->hogs.first || has_shared_work(agenda);
+}
+
+bool tine__agenda_has_work(struct worker *self) {
+    struct agenda *agenda = &self->agenda;
+    if (has_expired(load_relaxed(&agenda->next_timer))) store_relaxed(&agenda->turn, true);
+    return load_relaxed(&agenda->turn) || has_queued_work(agenda);
+}
+
+static bool needs_turns(struct agenda *agenda) {
+    return load_relaxed(&agenda->next_timer) != TINE_FOREVER || has_queued_work(agenda);
+}
+
+void tine__watch(struct worker *worker) {
+    worker->agenda.is_watched = true;
+    monitor_wake(worker->scheduler);
+}
+
+void tine__watch_if_needed(struct worker *self) {
+    if (!load_relaxed(&self->agenda.is_watched) && needs_turns(&self->agenda)) tine__watch(self);
+}
+
+bool tine__notify(struct worker *worker) {
+    bool is_resting = worker->agenda.is_resting;
+    if (is_resting)
+        tine__rouse(worker);
+    else
+        watch(worker);
+    return is_resting;
+}
+
+static bool offer_to_thieves(struct worker *home, struct fiber *fiber) {
+    return backlog_add(&home->agenda.backlogs[MOVABLE], (struct job){.arg = fiber});
+}
+
+static void move_home(struct fiber *fiber, struct worker *home) {
+    fiber->home = fiber->forker.worker = home;
+}
+
+/* Acquire: pairs with the release in tine__let_go, which publishes the fiber's registers. */
+static bool is_loose(struct fiber *fiber) { return load_acquire(&fiber->is_loose); }
+
+static void make_ready(struct worker *self, struct fiber *fiber) {
+    if (is_loose(fiber) && offer_to_thieves(self, fiber))
+        announce_job(self);
+    else
+        queue_add(&self->agenda.ready, fiber);
+}
+
+void tine__let_go(struct worker *self) {
+    struct agenda *agenda = &self->agenda;
+    struct fiber *fiber = agenda->leaver;
+    agenda->leaver = NULL;
+    store_release(&fiber->is_loose, true);
+    if (!agenda->leaver_is_ready) return;
+    agenda->leaver_is_ready = false;
+    make_ready(self, fiber);
+    watch(self);
+}
+
+static void send_home(struct worker *home, struct fiber *fiber) {
+    if (is_loose(fiber) && offer_to_thieves(home, fiber)) {
+        if (!tine__notify(home)) announce_job(home);
+        return;
+    }
+    struct fiber *newest = NULL;
+    do fiber->next = newest;
+    while (!atomic_compare_exchange_weak(&home->agenda.inbox, &newest, fiber));
+    tine__notify(home);
+}
+
+void tine__resume_elsewhere(struct fiber *self, struct fiber *fiber) {
+    struct worker *home = fiber->home;
+    if (!home) {
+        tine__unpark(&fiber->parker);
+    } else if (!home_in(self, home->scheduler)) {
+        /* The fiber may end, and its pool be freed, before we have finished with its worker. */
+        struct scheduler *scheduler = home->scheduler;
+        scheduler->visitors++;
+        send_home(home, fiber);
+        scheduler->visitors--;
+    } else if (home == self->home || is_loose(fiber)) {
+        /* It probably wants what we have just written, and we may be about to wait. */
+        if (home != self->home) move_home(fiber, self->home);
+        make_ready(self->home, fiber);
+        watch(self->home);
+    } else {
+        send_home(home, fiber);
+    }
+}
+
+static void collect_mail(struct worker *self) {
+    struct fiber *newest = atomic_exchange(&self->agenda.inbox, NULL), *oldest = NULL;
+    for (struct fiber *next; newest; newest = next) {
+        next = newest->next;
+        newest->next = oldest;
+        oldest = newest;
+    }
+    for (struct fiber *next; oldest; oldest = next) {
+        next = oldest->next;
+        make_ready(self, oldest);
+    }
+}
+
+static void begin_turn(struct worker *self) {
+    struct agenda *agenda = &self->agenda;
+    store_relaxed(&agenda->turn, false);
+    struct queue due = tine__claim_due_timers(self);
+    for (struct fiber *fiber; (fiber = queue_take(&due));) make_ready(self, fiber);
+    /* Only a turn that the monitor asked for shows that time has passed. */
+    if (!load_relaxed(&agenda->is_watched)) return;
+    agenda->oldest_is_due = true;
+    if (!needs_turns(agenda)) agenda->is_watched = false;
+}
+
+static struct fiber *take_from(struct agenda *agenda, struct queue *queue) {
+    for (struct fiber *fiber; (fiber = queue_take(queue));) {
+        if (!agenda->sole_runner || fiber == agenda->sole_runner || !is_threads_task(fiber))
+            return fiber;
+        queue_add(&agenda->held, fiber);
+    }
+    return NULL;
+}
+
+static struct fiber *take_movable(struct worker *self) {
+    struct backlog *backlog = &self->agenda.backlogs[MOVABLE];
+    if (!backlog_count(backlog)) return NULL;
+    spin_lock(&backlog->lock);
+    struct job *job = backlog_peek(backlog, OLD_END);
+    struct fiber *fiber = job ? job->arg : NULL;
+    if (job) backlog_drop(backlog, OLD_END);
+    spin_unlock(&backlog->lock);
+    if (fiber) move_home(fiber, self);
+    return fiber;
+}
+
+static struct fiber *take_in_rotation(struct worker *self, struct fiber *spare, unsigned first) {
+    struct agenda *agenda = &self->agenda;
+    for (unsigned i = 0, supply = first; i < SUPPLIES; i++, supply++) {
+        if (supply == SUPPLIES) supply = 0;
+        struct fiber *fiber = supply == READY_FIBERS     ? take_from(agenda, &agenda->ready)
+                              : supply == MOVABLE_FIBERS ? take_movable(self)
+                              : agenda_has_jobs(agenda)  ? tine__start_coroutine(self, spare)
+                                                         : NULL;
+        if (!fiber) continue;
+        agenda->last_source = supply;
+        return fiber;
+    }
+    return NULL;
+}
+
+struct fiber *tine__pick(struct worker *self, struct fiber *spare, enum pick_reason reason) {
+    struct agenda *agenda = &self->agenda;
+    struct fiber *next = NULL;
+    if (load_relaxed(&agenda->inbox)) collect_mail(self);
+    if (unlikely(load_relaxed(&agenda->turn))) {
+        begin_turn(self);
+        if (reason != HOG_GAVE_WAY) next = take_from(agenda, &agenda->hogs);
+    }
+    unsigned first = agenda->last_source + 1;
+    if (!agenda_has_jobs(agenda))
+        agenda->yields_to_jobs = 0;
+    else if (reason == YIELDED && agenda->yields_to_jobs++ < MAX_YIELDS_TO_JOBS)
+        first = NEW_COROUTINES;
+    if (!next) next = take_in_rotation(self, spare, first);
+    if (!next) next = take_from(agenda, &agenda->hogs);
+    if (next || reason != STOPPED) tine__watch_if_needed(self);
+    return next;
+}

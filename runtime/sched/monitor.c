@@ -1,0 +1,97 @@
+#include "sched/monitor.h"
+
+#include <stdio.h>
+
+#include "sched/wait.h"
+#include "sched/wake.h"
+
+#define TICK (200 * TINE_US) /* to which the kernel adds 50 us of slack */
+#define MONITOR_STACK_SIZE (256 * KIB)
+
+static bool is_watched(struct worker *worker) {
+    return worker->agenda.is_watched && !worker->agenda.is_resting;
+}
+
+static bool ignores_turns(struct worker *worker) {
+    return is_watched(worker) && load_relaxed(&worker->agenda.turn);
+}
+
+/* Workers that are busy do not steal. So what can leave one that computes without calling tine is
+ * moved to one that still gives turns. */
+static void relieve(struct worker *stuck, unsigned ticks) {
+    struct scheduler *scheduler = stuck->scheduler;
+    struct queue due = tine__claim_due_timers(stuck);
+    resume_all(current_fiber(), &due);
+    for (unsigned i = 0; i < scheduler->info.workers; i++) {
+        struct worker *other = &scheduler->workers[(ticks + i) % scheduler->info.workers];
+        if (other == stuck || ignores_turns(other)) continue;
+        for (int kind = 0; kind < BACKLOGS; kind++) {
+            struct backlog *from = &stuck->agenda.backlogs[kind];
+            struct backlog *to = &other->agenda.backlogs[kind == FRESH ? ARRIVED : kind];
+            if (backlog_count(from) && tine__backlog_move(from, to, false)) tine__notify(other);
+        }
+        return;
+    }
+}
+
+static bool has_any_to_watch(struct scheduler *scheduler) {
+    for (unsigned i = 0; i < scheduler->info.workers; i++)
+        if (is_watched(&scheduler->workers[i])) return true;
+    return false;
+}
+
+static void tick(struct scheduler *scheduler, unsigned ticks) {
+    for (unsigned i = 0; i < scheduler->info.workers; i++)
+        if (ignores_turns(&scheduler->workers[i])) relieve(&scheduler->workers[i], ticks);
+    for (unsigned i = 0; i < scheduler->info.workers; i++) {
+        struct worker *worker = &scheduler->workers[i];
+        if (!is_watched(worker)) continue;
+        worker->agenda.turn = true;
+        if (atomic_load(worker->lean)) store_relaxed(worker->lean, NULL);
+    }
+}
+
+static void *monitor_main(void *raw) {
+    struct scheduler *scheduler = raw;
+    struct monitor *monitor = &scheduler->monitor;
+    tine__thread_bind(pthread_self(), &scheduler->origin.cpus);
+    tine__thread_wake_promptly();
+    for (unsigned ticks = 0; !monitor->is_stopped; ticks++) {
+        if (tine__park(&monitor->parker, clock_now() + TICK)) continue;
+        tick(scheduler, ticks);
+        if (has_any_to_watch(scheduler)) continue;
+        monitor->is_asleep = true;
+        if (!has_any_to_watch(scheduler)) tine__park(&monitor->parker, TINE_FOREVER);
+        monitor->is_asleep = false;
+    }
+    return NULL;
+}
+
+/* If the thread is refused there are no turns, until a later call gets it. */
+void tine__monitor_wake(struct scheduler *scheduler) {
+    struct monitor *monitor = &scheduler->monitor;
+    if (!atomic_exchange(&monitor->is_asleep, false)) return;
+    int saved = errno;
+    pthread_mutex_lock(&monitor->lock);
+    if (monitor->is_started) {
+        tine__unpark(&monitor->parker);
+    } else if (!monitor->is_stopped) {
+        char name[16];
+        snprintf(name, sizeof name, "%s:turn", scheduler->name);
+        monitor->is_started = tine__thread_start(&monitor->thread, name, MONITOR_STACK_SIZE,
+                                                 &scheduler->origin, monitor_main, scheduler) == 0;
+        if (!monitor->is_started) monitor->is_asleep = true;
+    }
+    pthread_mutex_unlock(&monitor->lock);
+    errno = saved;
+}
+
+void tine__monitor_stop(struct scheduler *scheduler) {
+    struct monitor *monitor = &scheduler->monitor;
+    pthread_mutex_lock(&monitor->lock);
+    monitor->is_stopped = true;
+    pthread_mutex_unlock(&monitor->lock);
+    if (!monitor->is_started) return;
+    tine__unpark(&monitor->parker);
+    pthread_join(monitor->thread, NULL);
+}

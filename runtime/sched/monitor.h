@@ -1,0 +1,23 @@
+/* The thread that asks busy workers for turns. It starts when it is first needed, and ticks only
+ * while some worker is watched. */
+#ifndef TINE_SCHED_MONITOR_H
+#define TINE_SCHED_MONITOR_H
+
+#include "sched/scheduler.h"
+
+static inline void monitor_init(struct monitor *monitor) {
+    *monitor = (struct monitor){.is_asleep = true, .lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
+void tine__monitor_wake(struct scheduler *scheduler);
+
+/* After setting a worker's `is_watched`. The monitor sets `is_asleep` and then reads those, all
+ * sequentially consistent. */
+static inline void monitor_wake(struct scheduler *scheduler) {
+    if (scheduler->monitor.is_asleep) tine__monitor_wake(scheduler);
+}
+
+/* Before the workers stop, since it writes to their thread-locals. */
+void tine__monitor_stop(struct scheduler *scheduler);
+
+#endif

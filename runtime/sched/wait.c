@@ -1,0 +1,185 @@
+#include "sched/wait.h"
+
+#include "sched/placement.h"
+#include "sched/wake.h"
+#include "sched/worker.h"
+
+/* A reply from a worker that is awake comes sooner than a sleep would even begin. */
+#define THREAD_SPIN MICROSECONDS(4)
+
+struct alarm {
+    struct timer timer;
+    struct fiber *fiber;
+};
+
+static void unlock_timers(struct agenda *agenda) {
+    struct timer *earliest = agenda->timers.earliest;
+    store_relaxed(&agenda->next_timer, earliest ? earliest->deadline : TINE_FOREVER);
+    spin_unlock(&agenda->timer_lock);
+}
+
+struct queue tine__claim_due_timers(struct worker *worker) {
+    struct agenda *agenda = &worker->agenda;
+    struct queue claimed = {0};
+    if (load_relaxed(&agenda->next_timer) == TINE_FOREVER) return claimed;
+    tine_time now = clock_now();
+    if (load_relaxed(&agenda->next_timer) > now) return claimed;
+    spin_lock(&agenda->timer_lock);
+    for (struct timer *timer; (timer = agenda->timers.earliest) && timer->deadline <= now;) {
+        struct fiber *fiber = ((struct alarm *)timer)->fiber;
+        tine__timers_remove(timer);
+        if (claim(fiber, -ETIMEDOUT)) queue_add(&claimed, fiber);
+    }
+    unlock_timers(agenda);
+    return claimed;
+}
+
+/* A task may hold a pthread mutex across a loop or a join, and another task may take that mutex. So
+ * meanwhile its thread starts no fork, and resumes none that has waited. Tasks that descend from a
+ * coroutine take no such mutex, so their timers stay punctual. */
+static void begin_exclusion(struct fiber *self) {
+    self->home->agenda.exclusive++;
+    if (is_threads_task(self)) self->home->agenda.sole_runner = self;
+}
+
+static void end_exclusion(struct fiber *self) {
+    struct agenda *agenda = &self->home->agenda;
+    agenda->exclusive--;
+    if (agenda->sole_runner != self) return;
+    agenda->sole_runner = NULL;
+    resume_all(self, &agenda->held);
+}
+
+static ALWAYS_INLINE void suspend(struct fiber *self, unsigned flags) {
+    struct worker *home = self->home;
+    self->is_hog = false;
+    struct fiber *next = pick(home, NULL, STOPPED);
+    if (unlikely(!next)) next = tine__idle_until_successor(home, NULL, flags & BRIEFLY);
+    if (next == self) return;
+    if (may_move(self)) home->agenda.leaver = self;
+    switch_to(self, next);
+}
+
+static void suspend_until(struct fiber *self, tine_time deadline, unsigned flags) {
+    struct agenda *agenda = &self->home->agenda; /* which the fiber may not come back to */
+    struct alarm alarm = {.timer.deadline = deadline, .fiber = self};
+    if (deadline != TINE_FOREVER) {
+        spin_lock(&agenda->timer_lock);
+        tine__timers_add(&agenda->timers, &alarm.timer);
+        unlock_timers(agenda);
+    }
+    bool vacates = flags & FOR_CHILDREN && is_resident(self);
+    if (vacates) count_resident(self->home, -1);
+    if (flags & EXCLUSIVELY) begin_exclusion(self);
+    suspend(self, flags);
+    if (flags & EXCLUSIVELY) end_exclusion(self);
+    if (vacates) count_resident(self->home, 1);
+    if (deadline != TINE_FOREVER && load_relaxed(&self->outcome) != -ETIMEDOUT) {
+        spin_lock(&agenda->timer_lock);
+        if (alarm.timer.referrer) tine__timers_remove(&alarm.timer);
+        unlock_timers(agenda);
+    }
+}
+
+static void block_thread(struct fiber *self, tine_time deadline, unsigned flags) {
+    /* A joiner has spun already. */
+    for (uint64_t began = cpu_ticks(); !(flags & EXCLUSIVELY) && cpu_ticks() - began < THREAD_SPIN;
+         cpu_relax())
+        if (parker_is_notified(&self->parker)) break;
+    while (!tine__park(&self->parker, deadline)) {
+        if (!has_expired(deadline)) continue;
+        if (claim(self, -ETIMEDOUT)) return;
+        deadline = TINE_FOREVER; /* the claimer's wake-up is on its way */
+    }
+}
+
+OUT_OF_LINE static void wait_generally(struct fiber *self, tine_time deadline, unsigned flags) {
+    struct worker *guest = self->forker.worker;
+    bool leaves_seat = guest && guest->is_guest && !(flags & BRIEFLY);
+    if (leaves_seat) leave_seat(guest);
+    if (!(flags & EXCLUSIVELY) && (self->forker.current || self->forker.outer))
+        tine__tell_joiners_of_wait(self);
+    if (self->home)
+        suspend_until(self, deadline, flags);
+    else
+        block_thread(self, deadline, flags);
+    bool is_reseated = load_relaxed(&self->outcome) == RESEATED;
+    if (leaves_seat && !is_reseated) idle_take_seat(&guest->scheduler->idle);
+    if (is_reseated && !leaves_seat) leave_seat(guest);
+}
+
+static ALWAYS_INLINE int wait(struct fiber *self, tine_time deadline, unsigned flags) {
+    tine_scope *scope = flags & FIRMLY ? NULL : cancelling_scope(self);
+    tine_time until = deadline;
+    if (scope) {
+        if (unlikely(self->watching != scope)) tine__scope_watch(scope, self);
+        if (unlikely(scope->is_cancelled) && claim(self, -ECANCELED)) return -ECANCELED;
+        until = MIN(deadline, scope->deadline);
+    }
+    if (unlikely(!self->has_stayed) && !(flags & (FOR_CHILDREN | EXCLUSIVELY))) tine__stay(self);
+
+    if (likely(until == TINE_FOREVER && !flags && self->kind == COROUTINE &&
+               !self->forker.open_forks && !self->pins))
+        suspend(self, 0);
+    else
+        wait_generally(self, until, flags);
+
+    note_acquire(self);
+    int outcome = (int)load_relaxed(&self->outcome);
+    if (likely(outcome != -ETIMEDOUT) || until == deadline) return outcome;
+    tine__scope_expire(self, scope);
+    return -ECANCELED;
+}
+
+int tine__wait(struct fiber *self, tine_time deadline, unsigned flags) {
+    return wait(self, deadline, flags);
+}
+
+int tine__wait_or_relock(struct source *source, struct list *list, struct waiter *waiter,
+                         tine_time deadline, unsigned flags) {
+    if (unlikely(has_expired(deadline))) return -ETIMEDOUT;
+    wait_arm(waiter->fiber, flags);
+    enlist(source, list, waiter);
+    if (flags & AT_FRONT) list->first = &waiter->link;
+    spin_unlock(&source->lock);
+    int outcome = wait(waiter->fiber, deadline, flags);
+    if (likely(outcome >= 0)) return 0;
+    spin_lock(&source->lock);
+    withdraw(source, list, waiter);
+    return outcome;
+}
+
+static ALWAYS_INLINE void give_way(struct fiber *self, unsigned flags) {
+    struct worker *home = self->home;
+    struct agenda *agenda = &home->agenda;
+    bool is_asked = load_relaxed(&agenda->turn), is_hog = is_asked && self->is_hog;
+    self->is_hog = is_asked;
+    if (!(flags & EXCLUSIVELY) && unlikely(self->forker.current || self->forker.outer))
+        tine__tell_joiners_of_wait(self);
+    if (unlikely(!self->has_stayed) && !is_asked) tine__stay(self);
+    struct fiber *next = pick(home, NULL, is_hog ? HOG_GAVE_WAY : YIELDED);
+    if (!next) return;
+    if (!flags && may_move(self) && (!is_hog || idle_has_spare_worker(&home->scheduler->idle))) {
+        agenda->leaver = self;
+        agenda->leaver_is_ready = true;
+    } else {
+        queue_add(is_hog ? &agenda->hogs : &agenda->ready, self);
+        watch(home);
+    }
+    switch_to(self, next);
+}
+
+void tine__give_way(struct fiber *self, unsigned flags) {
+    if (flags) begin_exclusion(self);
+    give_way(self, flags);
+    if (flags) end_exclusion(self);
+}
+
+int tine_yield(void) {
+    struct fiber *self = current_fiber();
+    if (likely(self->home))
+        give_way(self, 0);
+    else
+        tine__thread_yield();
+    return unlikely(is_cancelled(self)) ? -ECANCELED : 0;
+}

@@ -1,0 +1,60 @@
+/* The inside of a future.
+ *
+ * Every look at one is under its lock, and a completer touches it after unlocking only through the
+ * reference that a listener holds. So a waiter may free it as soon as it has the outcome. */
+#ifndef TINE_SYNC_FUTURE_H
+#define TINE_SYNC_FUTURE_H
+
+#include <tine/future.h>
+
+#include "sched/wait.h"
+
+/* Holds a reference to its future. */
+struct listener {
+    struct link link;
+    tine_future *future;
+    void (*run)(struct fiber *self, struct listener *listener);
+};
+
+struct tine_future {
+    struct source source; /* its lock is for all that changes */
+    struct list waiters, listeners;
+    size_t references;
+    size_t holders; /* the references that users have, and so could complete it through */
+    int error;
+    bool is_done;
+    bool is_promise;
+    bool must_be_seen; /* its error came from a call, and nobody has had it yet */
+    bool has_heirs;    /* derived futures, which speak for it */
+    tine_scope *call;  /* to cancel if it is failed from outside */
+    void (*on_failure_from_outside)(struct fiber *self, tine_future *future);
+    size_t size;
+    tine_drop *drop;
+    void *value;         /* in its own allocation, or else in the lender's */
+    tine_future *lender; /* whose value it has; it holds a reference, and has no lender itself */
+};
+
+/* A pending future with one holder, at the start of `head_size` bytes; or NULL. */
+tine_future *tine__future_new(size_t head_size, size_t size, tine_drop *drop);
+
+/* A reference that does not count as a holder. */
+void tine__future_hold(tine_future *future);
+void tine__future_let_go(tine_future *future);
+
+/* Makes the value of `lender`, which has succeeded, that of `future`. */
+void tine__future_borrow(tine_future *future, tine_future *lender);
+
+/* Completes a future that is no promise, from the one place that fills its value. If that comes too
+ * late the value is dropped. Within a listener, its own listeners run after that one returns. */
+void tine__future_settle(struct fiber *self, tine_future *future, int error, bool must_be_seen);
+
+/* Adds the listener, or runs it if the future is done. */
+void tine__future_add_listener(struct fiber *self, struct listener *listener, bool is_heir);
+
+/* Returns false if it has run, or is going to. Its reference stays the caller's to let go. */
+bool tine__future_remove_listener(struct listener *listener);
+
+/* Of a future that is done. Returns whether the caller now has an error that must be seen. */
+bool tine__future_take_over_error(tine_future *future);
+
+#endif

@@ -1,0 +1,91 @@
+/* A select holds the locks of all its sources, taken in order of address, while it tries its cases
+ * and lists itself. So it never passes over a case that was ready all along. */
+#include "sync/select.h"
+
+static const struct case_kind *kind_of(const tine_case *one) { return one->opaque[0]; }
+static struct source *source_of(const tine_case *one) { return one->opaque[1]; }
+
+static struct list *list_of(const tine_case *one) {
+    return (struct list *)((char *)source_of(one) + kind_of(one)->list_offset);
+}
+
+/* Returns how many different ones there are. */
+static size_t sort_sources(const tine_case *cases, size_t count, struct source **sources) {
+    size_t sorted = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct source *source = source_of(&cases[i]);
+        size_t at = sorted;
+        while (source && at > 0 && sources[at - 1] > source) at--;
+        if (!source || (at > 0 && sources[at - 1] == source)) continue;
+        for (size_t j = sorted++; j > at; j--) sources[j] = sources[j - 1];
+        sources[at] = source;
+    }
+    return sorted;
+}
+
+static size_t random_below(struct fiber *self, size_t bound) {
+    if (unlikely(!self->random)) self->random = cpu_ticks() ^ (uintptr_t)self;
+    self->random = self->random * 6364136223846793005U + 1442695040888963407U;
+    return (self->random >> 32) * bound >> 32;
+}
+
+/* In a uniformly random order. Returns the index of the case that it carried out, or -1. */
+static int attempt_each(struct fiber *self, tine_case *cases, size_t count, struct queue *claimed) {
+    uint8_t untried[TINE_MAX_CASES];
+    for (size_t i = 0; i < count; i++) untried[i] = (uint8_t)i;
+    for (size_t left = count; left > 0; left--) {
+        size_t place = random_below(self, left);
+        int index = untried[place];
+        untried[place] = untried[left - 1];
+        tine_case *one = &cases[index];
+        if (!kind_of(one)) continue;
+        if (!source_of(one)) return index;
+        int result = kind_of(one)->attempt(source_of(one), one->opaque[2], claimed);
+        if (result == NOT_READY) continue;
+        one->result = MIN(result, 0);
+        return index;
+    }
+    return -1;
+}
+
+static void unlock_all(struct source **sources, size_t count) {
+    for (size_t i = 0; i < count; i++) spin_unlock(&sources[i]->lock);
+}
+
+static int wait_for_any(struct fiber *self, tine_case *cases, size_t count, struct source **sources,
+                        size_t source_count, tine_time deadline) {
+    struct waiter waiters[count + 1];
+    wait_arm(self, 0);
+    for (size_t i = 0; i < count; i++) {
+        waiters[i] =
+            (struct waiter){.fiber = self, .data = cases[i].opaque[2], .count = 1, .index = (int)i};
+        if (source_of(&cases[i])) enlist(source_of(&cases[i]), list_of(&cases[i]), &waiters[i]);
+    }
+    unlock_all(sources, source_count);
+    int chosen = tine__wait(self, deadline, 0);
+    for (size_t i = 0; i < count; i++) {
+        struct source *source = source_of(&cases[i]);
+        if (!source || (int)i == chosen) continue;
+        spin_lock(&source->lock);
+        withdraw(source, list_of(&cases[i]), &waiters[i]);
+        spin_unlock(&source->lock);
+    }
+    if (chosen >= 0) cases[chosen].result = MIN(waiters[chosen].result, 0);
+    return chosen;
+}
+
+int tine_select(tine_case *cases, size_t count, tine_time deadline) {
+    if (count > TINE_MAX_CASES || (count && !cases)) return -EINVAL;
+    struct fiber *self = current_fiber();
+    if (wait_begin(self)) return -ECANCELED;
+    struct source *sources[count + 1];
+    size_t source_count = sort_sources(cases, count, sources);
+    struct queue claimed = {0};
+    for (size_t i = 0; i < source_count; i++) spin_lock(&sources[i]->lock);
+    int chosen = attempt_each(self, cases, count, &claimed);
+    if (chosen < 0 && !has_expired(deadline))
+        return wait_for_any(self, cases, count, sources, source_count, deadline);
+    unlock_all(sources, source_count);
+    resume_all(self, &claimed);
+    return chosen < 0 ? -ETIMEDOUT : chosen;
+}
