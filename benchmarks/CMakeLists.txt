@@ -10,13 +10,17 @@ add_compile_options(-falign-functions=64)
 add_library(fork_join_cases OBJECT fork_join/cases.c fork_join/leaves.c)
 target_link_libraries(fork_join_cases PUBLIC uts_tree m)
 
+add_library(coroutines_cases OBJECT coroutines/cases.c)
+target_link_libraries(coroutines_cases PUBLIC m)
+
 # contender(SUITE NAME SOURCES... [LINK LIBRARIES...]): one program for the driver to run.
 function(contender suite name)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" LINK)
   list(TRANSFORM arg_UNPARSED_ARGUMENTS PREPEND ${suite}/)
   add_executable(${suite}_${name} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${suite}_${name} PRIVATE ${suite}_cases ${arg_LINK})
-  target_compile_definitions(${suite}_${name} PRIVATE FROM_TASK=$<STREQUAL:${name},in-task>)
+  target_compile_definitions(${suite}_${name} PRIVATE
+    FROM_TASK=$<STREQUAL:${name},in-task> MIGRATES=$<STREQUAL:${name},migrating>)
   add_dependencies(bench ${suite}_${name})
 endfunction()
 
@@ -27,6 +31,12 @@ contender(fork_join shared tine_macros.c tine_pool.c LINK tine::shared)
 contender(fork_join functions tine_functions.cpp tine_pool.c LINK tine::tine)
 contender(fork_join threads thread_per_chunk.cpp)
 contender(fork_join mutex-pool mutex_pool.cpp)
+
+contender(coroutines tine tine.c LINK tine::tine)
+contender(coroutines migrating tine.c LINK tine::tine)
+contender(coroutines shared tine.c LINK tine::shared)
+contender(coroutines pthreads pthreads.cpp)
+contender(coroutines spinning spinning.c)
 
 # A peer that is not installed shows as missing in the table.
 find_package(OpenMP QUIET COMPONENTS C)
@@ -39,21 +49,54 @@ if(TBB_FOUND)
   contender(fork_join oneTBB onetbb.cpp LINK TBB::tbb)
 endif()
 
+find_package(Boost QUIET CONFIG COMPONENTS fiber context)
+if(Boost_FOUND)
+  contender(coroutines Boost.Fiber boost_fiber.cpp LINK Boost::fiber Boost::context)
+endif()
+
+# foreign_contender(PROGRAM DEPENDENCY COMMAND...): one that another tool builds.
+function(foreign_contender program dependency)
+  add_custom_command(OUTPUT ${program} COMMAND ${ARGN} DEPENDS "${dependency}")
+  add_custom_target(${program}_built ALL DEPENDS ${program})
+  add_dependencies(bench ${program}_built)
+endfunction()
+
+find_program(GO go)
+if(GO)
+  set(source "${CMAKE_CURRENT_SOURCE_DIR}/coroutines/goroutines.go")
+  foreign_contender(coroutines_Go "${source}"
+    "${CMAKE_COMMAND}" -E env "GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache"
+    "${GO}" build -o coroutines_Go "${source}")
+endif()
+
 # Crates come from the distribution's packages, so the build needs no network.
 find_program(CARGO cargo)
 set(crates /usr/share/cargo/registry)
 file(GLOB rayon_crate ${crates}/rayon-1*)
-if(CARGO AND rayon_crate)
-  set(copy "${CMAKE_CURRENT_BINARY_DIR}/rayon")
-  configure_file(fork_join/rayon/Cargo.toml "${copy}/Cargo.toml" COPYONLY)
-  configure_file(fork_join/rayon/kernels.rs "${copy}/kernels.rs" COPYONLY)
+file(GLOB tokio_crate ${crates}/tokio-1*)
+
+# cargo_build(FOLDER SOURCE ARTIFACT): sets `built` to the artifact's path.
+function(cargo_build folder source artifact)
+  set(copy "${CMAKE_CURRENT_BINARY_DIR}/${folder}")
+  configure_file(${folder}/Cargo.toml "${copy}/Cargo.toml" COPYONLY)
+  configure_file(${folder}/${source} "${copy}/${source}" COPYONLY)
   file(CONFIGURE OUTPUT "${copy}/.cargo/config.toml" CONTENT
        "[source.crates-io]\nreplace-with = 'packaged'\n[source.packaged]\ndirectory = '${crates}'\n")
-  set(archive "${copy}/target/release/librayon_kernels.a")
-  add_custom_command(OUTPUT "${archive}"
+  set(built "${copy}/target/release/${artifact}")
+  add_custom_command(OUTPUT "${built}"
     COMMAND "${CARGO}" build --quiet --release --offline --target-dir target
-    WORKING_DIRECTORY "${copy}" DEPENDS "${copy}/Cargo.toml" "${copy}/kernels.rs")
-  add_custom_target(rayon_kernels DEPENDS "${archive}")
-  contender(fork_join rayon LINK "${archive}")
+    WORKING_DIRECTORY "${copy}" DEPENDS "${copy}/Cargo.toml" "${copy}/${source}")
+  set(built "${built}" PARENT_SCOPE)
+endfunction()
+
+if(CARGO AND rayon_crate)
+  cargo_build(fork_join/rayon kernels.rs librayon_kernels.a)
+  add_custom_target(rayon_kernels DEPENDS "${built}")
+  contender(fork_join rayon LINK "${built}")
   add_dependencies(fork_join_rayon rayon_kernels)
+endif()
+
+if(CARGO AND rayon_crate AND tokio_crate)
+  cargo_build(coroutines/tokio cases.rs tokio_cases)
+  foreign_contender(coroutines_tokio "${built}" "${CMAKE_COMMAND}" -E copy "${built}" coroutines_tokio)
 endif()

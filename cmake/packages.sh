@@ -5,7 +5,7 @@ library_packages=(gcc libc6-dev cmake ninja-build libhwloc-dev)
 demo_packages=("${library_packages[@]}" pkg-config libpng-dev nettle-dev libxxhash-dev)
 test_packages=("${demo_packages[@]}" g++ libcunit1-dev git)
 bench_packages=("${library_packages[@]}" pkg-config g++ libbenchmark-dev nettle-dev)
-peer_packages=(libtbb-dev cargo librust-rayon-dev)
+peer_packages=(libtbb-dev cargo librust-rayon-dev librust-tokio-dev libboost-fiber-dev golang-go)
 
 # Installs those of its arguments that are missing. Fails if it cannot.
 install_packages() {

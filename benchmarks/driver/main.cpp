@@ -23,8 +23,6 @@ struct Cell {
     bool has_figure() const { return best.failure.empty() && best.figure > 0; }
 };
 
-std::map<std::string, Cell> cells; // by "row/column"
-
 // The table is the report.
 struct Progress : benchmark::BenchmarkReporter {
     int round = 1, rounds = 3;
@@ -39,12 +37,25 @@ struct Progress : benchmark::BenchmarkReporter {
     }
 };
 
-void enter(const Row &row, const std::string &column, const std::string &program,
-           const std::string &case_name, unsigned copies) {
-    std::string name = row.name + "/" + column;
+std::map<std::string, Cell> cells; // by "suite/row/column"
+
+std::string name_of(const Suite &suite, const Row &row, const std::string &column) {
+    return suite.name + "/" + row.name + "/" + column;
+}
+
+std::vector<std::string> columns_of(const Suite &suite) {
+    std::vector<std::string> columns = suite.variants;
+    columns.insert(columns.end(), suite.peers.begin(), suite.peers.end());
+    return columns;
+}
+
+void enter(const Suite &suite, const Row &row, const std::string &column,
+           const std::string &contender, const std::string &case_name, unsigned copies) {
+    std::string name = name_of(suite, row, column), own = name_of(suite, row, "tine");
+    std::string program = suite.name + "_" + contender;
     if (cells[name].settled) return;
     auto run = [=](benchmark::State &state) {
-        Cell &cell = cells[name], &tine = cells[row.name + "/tine"];
+        Cell &cell = cells[name], &tine = cells[own];
         for ([[maybe_unused]] auto iteration : state) {
             auto began = std::chrono::steady_clock::now();
             Outcome outcome = run_contender(program, case_name, row.workers, copies);
@@ -52,8 +63,9 @@ void enter(const Row &row, const std::string &column, const std::string &program
             bool failed = !outcome.failure.empty();
             if (failed || !cell.has_figure() || outcome.figure < cell.best.figure)
                 cell.best = outcome;
-            cell.settled = failed || (slow && tine.has_figure() &&
-                                      outcome.figure > hopeless_ratio * tine.best.figure);
+            cell.settled =
+                failed || row.is_bytes ||
+                (slow && tine.has_figure() && outcome.figure > hopeless_ratio * tine.best.figure);
             state.SetIterationTime(outcome.figure);
             if (failed) state.SkipWithError(outcome.failure.c_str());
         }
@@ -64,14 +76,25 @@ void enter(const Row &row, const std::string &column, const std::string &program
 void enter(const Suite &suite) {
     for (const Row &row : suite.rows) {
         const Baseline &base = row.baseline;
-        if (base.contender.empty())
-            cells[row.name + "/baseline"].best.figure = base.seconds;
-        else
-            enter(row, "baseline", suite.name + "_" + base.contender,
+        if (!base.contender.empty())
+            enter(suite, row, "baseline", base.contender,
                   base.case_name.empty() ? row.case_name : base.case_name, 1);
-        for (const std::string &contender : suite.contenders)
-            enter(row, contender, suite.name + "_" + contender, row.case_name, row.copies);
+        enter(suite, row, "tine", row.subject, row.case_name, row.copies);
+        for (const std::string &column : columns_of(suite))
+            enter(suite, row, column, column, row.case_name, row.copies);
     }
+}
+
+Cell baseline_of(const Suite &suite, const Row &row) {
+    if (!row.baseline.contender.empty()) return cells[name_of(suite, row, "baseline")];
+    Cell base{{row.baseline.figure, ""}};
+    if (base.has_figure()) return base;
+    for (const std::string &peer : suite.peers) {
+        const Cell &cell = cells[name_of(suite, row, peer)];
+        if (cell.has_figure() && (!base.has_figure() || cell.best.figure < base.best.figure))
+            base = cell;
+    }
+    return base;
 }
 
 std::string format(const char *unit, double value) {
@@ -93,40 +116,45 @@ std::string ratio(const Cell &cell, const Cell &tine) {
     return format("", cell.best.figure / tine.best.figure);
 }
 
-// Returns whether tine ran right in every row.
-bool print_row(const Suite &suite, const Row &row) {
-    const Cell &tine = cells[row.name + "/tine"], &base = cells[row.name + "/baseline"];
-    bool any_ran = false, right = tine.best.failure.empty();
-    for (const std::string &contender : suite.contenders) {
-        const Cell &cell = cells[row.name + "/" + contender];
+int width_of(const std::string &column) { return std::max(7, static_cast<int>(column.size())); }
+
+// Nothing if the filter left the row out. Clears `right` if tine failed or a result was wrong.
+std::string line_of(const Suite &suite, const Row &row, bool &right) {
+    const Cell &tine = cells[name_of(suite, row, "tine")], base = baseline_of(suite, row);
+    bool missed = base.has_figure() && base.best.figure < row.target * tine.best.figure;
+    std::string own =
+        row.is_bytes && tine.has_figure() ? format(" B", tine.best.figure) : time_of(tine);
+    bool any_ran = !own.empty();
+    right &= tine.best.failure.empty();
+    std::array<char, 128> text{};
+    snprintf(text.data(), text.size(), "%-20s %9s  %-6s %7s %5s%s", row.name.c_str(), own.c_str(),
+             row.baseline.label.c_str(), ratio(base, tine).c_str(),
+             row.target > 0 ? format("", row.target).c_str() : "", missed ? "*" : " ");
+    std::string line = text.data();
+    for (const std::string &column : columns_of(suite)) {
+        const Cell &cell = cells[name_of(suite, row, column)];
         any_ran |= !time_of(cell).empty();
         right &= cell.best.failure != "WRONG";
+        snprintf(text.data(), text.size(), " %*s", width_of(column), ratio(cell, tine).c_str());
+        line += text.data();
     }
-    if (!any_ran) return true;
-    bool missed = base.has_figure() && base.best.figure < row.target * tine.best.figure;
-    printf("%-20s %9s  %-6s %7s %5s%s", row.name.c_str(), time_of(tine).c_str(),
-           row.baseline.label.c_str(), ratio(base, tine).c_str(),
-           row.target > 0 ? format("", row.target).c_str() : "", missed ? "*" : " ");
-    for (size_t i = 1; i < suite.contenders.size(); i++)
-        printf(" %*s", std::max(7, static_cast<int>(suite.contenders[i].size())),
-               ratio(cells[row.name + "/" + suite.contenders[i]], tine).c_str());
-    puts("");
-    return right;
+    return any_ran ? line + "\n" : "";
 }
 
 bool print(const Suite &suite) {
-    printf("%-20s %9s  %-14s %6s", suite.name.c_str(), "tine", "baseline", "target");
-    for (size_t i = 1; i < suite.contenders.size(); i++)
-        printf(" %7s", suite.contenders[i].c_str());
-    puts("");
     bool right = true;
-    for (const Row &row : suite.rows) right &= print_row(suite, row);
+    std::string lines;
+    for (const Row &row : suite.rows) lines += line_of(suite, row, right);
+    if (lines.empty()) return right;
+    printf("%-20s %9s  %-14s %6s", suite.name.c_str(), "tine", "baseline", "target");
+    for (const std::string &column : columns_of(suite)) printf(" %7s", column.c_str());
+    printf("\n%s\n", lines.c_str());
     return right;
 }
 
 void usage() {
     puts("usage: bench [FILTER] [--rounds=N] [Google Benchmark's options]\n"
-         "FILTER is a regular expression over ROW/COLUMN/, such as 'fib' or "
+         "FILTER is a regular expression over SUITE/ROW/COLUMN/, such as 'fib' or "
          "'uts.*/(baseline|tine)/'.\n"
          "--benchmark_list_tests lists the names.");
 }
@@ -155,7 +183,7 @@ int main(int argc, char **argv) {
     }
     bool right = true;
     for (const Suite &suite : suites) right &= print(suite);
-    puts("\nA ratio is that column's time over tine's: above 1, tine is faster. * marks a missed "
+    puts("A ratio is that column's figure over tine's: above 1, tine is faster. * marks a missed "
          "target.");
     return right ? 0 : 1;
 }

@@ -12,8 +12,8 @@
 
 namespace {
 
-constexpr unsigned time_limit_seconds = 30;
-constexpr int wrong_result_status = 3;
+constexpr unsigned time_limit_seconds = 60;
+constexpr int wrong_result_status = 3, not_offered_status = 4;
 
 struct Child {
     pid_t pid;
@@ -46,6 +46,8 @@ void finish(Child child, Outcome &outcome) {
         outcome.failure = "timeout";
     else if (WIFEXITED(status) && WEXITSTATUS(status) == wrong_result_status)
         outcome.failure = "WRONG";
+    else if (WIFEXITED(status) && WEXITSTATUS(status) == not_offered_status)
+        outcome.failure = "-";
     else
         outcome.failure = "crashed";
     close(child.output);

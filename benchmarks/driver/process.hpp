@@ -7,7 +7,7 @@
 
 struct Outcome {
     double figure = 0;   // what it printed; the largest, if several copies ran
-    std::string failure; // missing, crashed, timeout or WRONG; empty on success
+    std::string failure; // missing, - (no such case), crashed, timeout or WRONG; empty on success
 };
 
 Outcome run_contender(const std::string &program, const std::string &case_name, unsigned workers,

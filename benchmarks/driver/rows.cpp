@@ -4,7 +4,7 @@ namespace {
 
 constexpr double within(double times_as_long) { return 1 / times_as_long; }
 Baseline ideal(double seconds) { return {"ideal", "", "", seconds}; }
-Baseline budget(double seconds) { return {"budget", "", "", seconds}; }
+Baseline budget(double figure) { return {"budget", "", "", figure}; }
 
 #ifdef __clang__
 constexpr double fork_cost = 1.5;
@@ -55,11 +55,37 @@ Suite fork_join() {
     };
     add_shapes(rows);
     return {"fork_join",
-            {"tine", "in-task", "shared", "functions", "threads", "mutex-pool", "OpenMP", "oneTBB",
-             "rayon"},
+            {"in-task", "shared", "functions"},
+            {"threads", "mutex-pool", "OpenMP", "oneTBB", "rayon"},
             rows};
+}
+
+Suite coroutines() {
+    const Baseline best{"best"};
+    std::vector<Row> rows;
+    auto on_one_and_two = [&](const std::string &name, const Baseline &base, double one,
+                              double two) {
+        rows.push_back({name + "_1", name, 1, base, one});
+        rows.push_back({name + "_2", name, 2, base, two});
+    };
+    for (const char *name : {"yield", "spawn_each", "spawn_batch", "skynet"})
+        on_one_and_two(name, best, 2, 2);
+    rows.push_back({"ping_pong_1", "ping_pong", 1, best, 2});
+    rows.push_back({"ping_pong_2", "ping_pong", 2, {"spin", "spinning"}, within(2)});
+    rows.push_back({"ping_pong_migrating", "ping_pong", 2, best, 2, 1, false, "migrating"});
+    on_one_and_two("ring", {"Go", "Go"}, 2, 2);
+    for (const char *name : {"one_to_one", "four_to_four"}) on_one_and_two(name, best, 2, 2);
+    on_one_and_two("mutex", best, 1, 2);
+    for (const char *name : {"future", "select", "timers"}) on_one_and_two(name, best, 0, 0);
+    rows.push_back({"generator", "generator", 1, best, 0});
+    rows.push_back({"parked", "parked", 2, budget(5.5 * 1024), 1, 1, true});
+    rows.push_back({"unstarted", "unstarted", 1, budget(128), 1, 1, true});
+    rows.push_back({"sleep", "sleep", 2, budget(100e-6), 1});
+    rows.push_back({"busy_sleep", "busy_sleep", 2, budget(500e-6), 1});
+    return {
+        "coroutines", {"migrating", "shared"}, {"pthreads", "Boost.Fiber", "Go", "tokio"}, rows};
 }
 
 } // namespace
 
-std::vector<Suite> all_suites() { return {fork_join()}; }
+std::vector<Suite> all_suites() { return {fork_join(), coroutines()}; }

@@ -44,7 +44,8 @@ int tine__guard_install(char *start, size_t size) {
     pthread_once(&once, look_at_the_system);
     /* Locked memory, as after mlockall, can have no guard regions. */
     if (has_guard_regions && madvise(start, size, GUARD_INSTALL) == 0) return 0;
-    if ((mappings_left -= MAPPINGS_PER_GUARD) >= 0 && mprotect(start, size, PROT_NONE) == 0)
+    if (atomic_fetch_sub(&mappings_left, MAPPINGS_PER_GUARD) >= MAPPINGS_PER_GUARD &&
+        mprotect(start, size, PROT_NONE) == 0)
         return MAPPINGS_PER_GUARD;
     mappings_left += MAPPINGS_PER_GUARD;
     return GUARD_REFUSED;

@@ -47,12 +47,7 @@ static size_t half_of_oldest_run(struct backlog *backlog) {
 static size_t move_locked(struct backlog *from, struct backlog *to, bool is_forwarding) {
     size_t moving = half_of_oldest_run(from), present = backlog_count(to);
     if (present + moving > to->capacity && !tine__backlog_grow(to, present + moving)) return 0;
-    for (size_t i = 0; i < moving; i++) {
-        struct job job = *backlog_at(from, i);
-        if (job.route != JOB_SETTLED && is_forwarding) job.route = JOB_FORWARDED;
-        if (job.route == JOB_FORWARDED && !is_forwarding) job.route = JOB_SETTLED;
-        *backlog_at(to, present + i) = job;
-    }
+    for (size_t i = 0; i < moving; i++) *backlog_at(to, present + i) = *backlog_at(from, i);
     from->oldest += moving;
     store_relaxed(&from->count, backlog_count(from) - moving);
     to->batch += moving;

@@ -11,18 +11,11 @@
 
 #include "parts/spinlock.h"
 
-enum job_route {
-    JOB_DIRECT,
-    JOB_FORWARDED, /* sent here because this worker has fewer coroutines */
-    JOB_SETTLED,   /* was forwarded in vain, so it starts wherever it is */
-};
-
 struct job {
     int (*fn)(void *arg); /* NULL if `arg` is a fiber that is ready */
     void *arg;
     tine_scope *scope;
     uint32_t fp_mode;
-    uint8_t route;
     bool has_fallback; /* `arg` begins with a function to call if there is no stack */
 };
 

@@ -36,7 +36,8 @@ void tine__watch(struct worker *worker) {
     monitor_wake(worker->scheduler);
 }
 
-void tine__watch_if_needed(struct worker *self) {
+void tine__become_busy(struct worker *self) {
+    store_relaxed(&self->agenda.is_idle, false);
     if (!load_relaxed(&self->agenda.is_watched) && needs_turns(&self->agenda)) tine__watch(self);
 }
 
@@ -184,6 +185,6 @@ struct fiber *tine__pick(struct worker *self, struct fiber *spare, enum pick_rea
         first = NEW_COROUTINES;
     if (!next) next = take_in_rotation(self, spare, first);
     if (!next) next = take_from(agenda, &agenda->hogs);
-    if (next || reason != STOPPED) tine__watch_if_needed(self);
+    if (next || reason != STOPPED) tine__become_busy(self);
     return next;
 }

@@ -76,8 +76,9 @@ static inline void watch(struct worker *worker) {
     if (unlikely(!worker->agenda.is_watched)) tine__watch(worker);
 }
 
-/* Before the worker runs anything that it did not get from a pick. */
-void tine__watch_if_needed(struct worker *self);
+/* Before the worker runs anything that it did not get from a pick. Jobs that others left to it
+ * while it was idle, and that it now has no time for, are moved on by the monitor. */
+void tine__become_busy(struct worker *self);
 
 /* After adding to the inbox or a backlog of another worker. Returns whether that one was resting.
  */

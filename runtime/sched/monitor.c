@@ -8,14 +8,6 @@
 #define TICK (200 * TINE_US) /* to which the kernel adds 50 us of slack */
 #define MONITOR_STACK_SIZE (256 * KIB)
 
-static bool is_watched(struct worker *worker) {
-    return worker->agenda.is_watched && !worker->agenda.is_resting;
-}
-
-static bool ignores_turns(struct worker *worker) {
-    return is_watched(worker) && load_relaxed(&worker->agenda.turn);
-}
-
 /* Workers that are busy do not steal. So what can leave one that computes without calling tine is
  * moved to one that still gives turns. */
 static void relieve(struct worker *stuck, unsigned ticks) {

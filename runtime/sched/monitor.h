@@ -9,6 +9,15 @@ static inline void monitor_init(struct monitor *monitor) {
     *monitor = (struct monitor){.is_asleep = true, .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
+static inline bool is_watched(struct worker *worker) {
+    return worker->agenda.is_watched && !worker->agenda.is_resting;
+}
+
+/* Whether it seems to be computing without calling tine. */
+static inline bool ignores_turns(struct worker *worker) {
+    return load_relaxed(&worker->agenda.turn) && is_watched(worker) && !worker->agenda.is_idle;
+}
+
 void tine__monitor_wake(struct scheduler *scheduler);
 
 /* After setting a worker's `is_watched`. The monitor sets `is_asleep` and then reads those, all

@@ -8,6 +8,8 @@
  * to its end without waiting. */
 #include "sched/placement.h"
 
+#include "sched/monitor.h"
+
 #define MIN_PROBES 2
 
 void tine__stay(struct fiber *self) {
@@ -30,7 +32,7 @@ bool tine__forward(struct worker *self, struct backlog *backlog) {
     while (probes--) {
         struct worker *other = &scheduler->workers[self->victims[self->agenda.probes++ % others]];
         if (other->index >= scheduler->info.workers ||
-            load_of(&other->agenda) >= residents - residents / 8)
+            load_of(&other->agenda) >= residents - residents / 8 || ignores_turns(other))
             continue;
         if (!tine__backlog_move(backlog, &other->agenda.backlogs[ARRIVED], true)) return false;
         tine__notify(other);

@@ -75,8 +75,8 @@ static ALWAYS_INLINE bool take_job(struct worker *self, tine_scope *scope, struc
         enum backlog_end end = is_fresh && !is_overdue ? NEW_END : OLD_END;
         struct job *job = backlog_peek(backlog, end);
         bool fits = job && (!scope || job->scope == scope);
-        bool stays = fits && (!may_forward || job->route == JOB_SETTLED || job->scope->migrates ||
-                              was_brief(self->scheduler, job->fn));
+        bool stays =
+            fits && (!may_forward || job->scope->migrates || was_brief(self->scheduler, job->fn));
         if (stays) {
             *out = *job;
             backlog_drop(backlog, end);

@@ -49,7 +49,8 @@ struct agenda {
     alignas(CACHE_LINE) struct spinlock timer_lock;
     struct timers timers;
     _Atomic tine_time next_timer; /* written under the lock */
-    atomic_size_t residents;      /* written by its thread; see placement.c */
+    atomic_bool is_idle; /* written by its thread: it will look at its backlogs before all else */
+    atomic_size_t residents; /* written by its thread; see placement.c */
 
     /* Spawned here, sent here, and ready to migrate. */
     struct backlog backlogs[BACKLOGS];

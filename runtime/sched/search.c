@@ -57,8 +57,7 @@ static bool try_backlog(struct search *search, struct worker *victim, int kind) 
     uint64_t seen_at = load_relaxed(&backlog->seen_at);
     if (seen_at && !backlog_count(backlog)) return false;
     if (!seen_at) store_relaxed(&backlog->seen_at, seen_at = search->now);
-    /* One that has been roused will be there soon. */
-    if (load_relaxed(&victim->agenda.is_resting)) return false;
+    if (backlog_count(backlog) && load_relaxed(&victim->agenda.is_idle)) return false;
     uint64_t patience = load_relaxed(&backlog->has_forwarded) ? FORWARDED_PATIENCE : PATIENCE;
     if (seen_at + patience - search->now < patience + LONGEST_RIPENING) {
         search->ripe_at = search->now + PATIENCE;

@@ -43,8 +43,7 @@ void tine__wake_for_jobs(struct worker *self, unsigned most, bool is_free) {
         for (int kind = 0; kind < BACKLOGS; kind++)
             count += backlog_count_surely(&worker->agenda.backlogs[kind]);
         if (count && worker == self && is_free) count--;
-        /* One that has been roused will see to its own. */
-        if (!worker->agenda.is_resting) jobs += count;
+        if (count && (worker == self || !worker->agenda.is_idle)) jobs += count;
     }
     if (jobs) tine__wake_sleepers(self, COROUTINES, (unsigned)MIN(jobs, most));
 }

@@ -26,6 +26,7 @@ void tine__worker_init(struct worker *worker, struct scheduler *scheduler) {
     store_relaxed(&worker->reserve, 1);
     store_relaxed(&worker->agenda.next_timer, TINE_FOREVER);
     store_relaxed(&worker->agenda.is_resting, true);
+    store_relaxed(&worker->agenda.is_idle, true);
     worker->agenda.is_searching = true;
 }
 
@@ -89,7 +90,9 @@ static struct task *idle(struct worker *self, enum rest rest) {
     struct scheduler *scheduler = self->scheduler;
     struct agenda *agenda = &self->agenda;
     if (!agenda->is_searching) {
-        if (is_needed(self) || (agenda->expects_mail && poll_for_mail(agenda))) return NULL;
+        if (is_needed(self)) return NULL;
+        store_relaxed(&agenda->is_idle, true);
+        if (agenda->expects_mail && poll_for_mail(agenda)) return NULL;
         idle_start_searching(&scheduler->idle);
     }
     struct task *task;
@@ -127,7 +130,7 @@ static void run_forks(struct fiber *self) {
     for (;;) {
         struct task *task = idle(home, agenda->exclusive ? DOZING : ASLEEP);
         if (task) {
-            tine__watch_if_needed(home);
+            tine__become_busy(home);
             tine__run_stolen(self, task);
             continue;
         }
@@ -173,8 +176,6 @@ struct fiber *tine__idle_until_successor(struct worker *self, struct fiber *spar
             idle(self, DOZING);
         next = pick(self, spare, STOPPED);
     }
-    /* Whoever roused it left the waking of others to it. */
-    if (is_brief && agenda_has_jobs(&self->agenda)) announce_job(self);
     return next;
 }
 

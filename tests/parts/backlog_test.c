@@ -29,14 +29,12 @@ TEST_ONCE(latest_batch_comes_first_and_each_batch_in_order) {
     CHECK(!backlog_peek(&one, NEW_END));
 }
 
-TEST_ONCE(move_takes_half_of_the_oldest_scope_and_settles_what_comes_back) {
+TEST_ONCE(move_takes_half_of_the_oldest_scope) {
     for (unsigned i = 0; i < 20; i++) add(i, i >= 5);
     CHECK(tine__backlog_move(&one, &other, true));
     CHECK_EQUAL(backlog_count(&other), 3);
     CHECK_EQUAL(take(&one, OLD_END), 3);
-    CHECK_EQUAL(backlog_peek(&other, OLD_END)->route, JOB_FORWARDED);
     CHECK(tine__backlog_move(&other, &one, false));
-    CHECK_EQUAL(backlog_at(&one, backlog_count(&one) - 1)->route, JOB_SETTLED);
     CHECK_EQUAL(take(&other, OLD_END), 2);
     CHECK(!tine__backlog_move(&other, &one, false));
 }

@@ -77,7 +77,8 @@ TEST(timers_wakeups_and_new_coroutines_get_turns_beside_every_kind_of_hog) {
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         /* Each of 64 threads would wait long for one of the machine's few CPUs. */
         if (tine_workers() > 8 && i < 2) continue;
-        enough = busy = 0;
+        enough = false;
+        busy = 0;
         TINE_SCOPE(scope, .migrate = i % 2);
         hogs = scope;
         for (unsigned j = 0; j < count; j++) SPAWN(scope, kinds[i], as_pointer(1));
@@ -129,7 +130,8 @@ static int sleep_until_busy_then_stop(void *unused) {
 TEST_ONCE(timer_on_another_worker_is_served_while_a_woken_coroutine_computes) {
     setenv("TINE_WORKERS", "2", 1);
     for (int round = 0; round < 20; round++) {
-        enough = busy = 0;
+        enough = false;
+        busy = 0;
         wait_until_idle();
         TINE_SCOPE(scope, .migrate = round % 2);
         SPAWN(scope, compute_after_timer, NULL);

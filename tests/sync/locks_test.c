@@ -170,7 +170,7 @@ static int use_permits(void *number) {
         if (tine_semaphore_acquire(&semaphore, (size_t)permits,
                                    turn % 3 ? TINE_FOREVER : tine_in(5 * TINE_US)))
             continue;
-        CHECK((in_use += permits) <= 5);
+        CHECK(atomic_fetch_add(&in_use, permits) + permits <= 5);
         tine_yield();
         in_use -= permits;
         tine_semaphore_release(&semaphore, (size_t)permits);
