@@ -52,6 +52,8 @@ endif()
 find_package(Boost QUIET CONFIG COMPONENTS fiber context)
 if(Boost_FOUND)
   contender(coroutines Boost.Fiber boost_fiber.cpp LINK Boost::fiber Boost::context)
+  # gcc warns about Boost.Coroutine2's own code.
+  target_compile_options(coroutines_Boost.Fiber PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 endif()
 
 # foreign_contender(PROGRAM DEPENDENCY COMMAND...): one that another tool builds.

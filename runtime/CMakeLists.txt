@@ -4,8 +4,8 @@ add_library(tine_objects OBJECT
   base/die.c
   os/cgroup.c os/cpu_${CMAKE_SYSTEM_PROCESSOR}.S os/fault.c os/guard.c os/parker.c os/process.c
   os/stack_memory.c os/strand.c os/thread.c os/topology.c
-  parts/backlog.c parts/deque.c parts/idle.c parts/spinlock.c parts/stack.c parts/task.c
-  parts/timers.c
+  parts/backlog.c parts/deque.c parts/idle.c parts/lane.c parts/spinlock.c parts/stack.c
+  parts/task.c parts/timers.c
   sched/agenda.c sched/await.c sched/coroutine.c sched/fiber.c sched/guest.c sched/locals.c
   sched/monitor.c sched/placement.c sched/pool.c sched/scheduler.c sched/scope.c sched/search.c
   sched/settings.c sched/wait.c sched/wake.c sched/worker.c

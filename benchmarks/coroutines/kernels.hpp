@@ -11,7 +11,7 @@
 #include "contender.h"
 
 // Runs fn(0) to fn(count - 1) at once, and adds up their results.
-template <class F> long sum_of_parties(int count, const F &fn) {
+template <class F> static long sum_of_parties(int count, const F &fn) {
     std::vector<long> sums(static_cast<size_t>(count));
     std::vector<Thread> parties;
     parties.reserve(sums.size());
@@ -21,7 +21,7 @@ template <class F> long sum_of_parties(int count, const F &fn) {
     return std::accumulate(sums.begin(), sums.end(), 0L);
 }
 
-inline long circulate(int size, long laps) {
+static long circulate(int size, long laps) {
     std::deque<Rendezvous> channels(static_cast<size_t>(size));
     return sum_of_parties(size, [&](int index) {
         Rendezvous &in = channels[static_cast<size_t>(index)];

@@ -28,14 +28,16 @@ WEAK void __tsan_release(void *address);
 #define NEEDS_NOTES true
 #endif
 
+static inline bool takes_notes(void) { return NEEDS_NOTES && unlikely(__tsan_release); }
+
 /* Goes before a release that orders users' memory. */
 static inline void note_release(void *object) {
-    if (NEEDS_NOTES && unlikely(__tsan_release)) __tsan_release(object);
+    if (takes_notes()) __tsan_release(object);
 }
 
 /* Goes after the matching acquire. */
 static inline void note_acquire(void *object) {
-    if (NEEDS_NOTES && unlikely(__tsan_acquire)) __tsan_acquire(object);
+    if (takes_notes()) __tsan_acquire(object);
 }
 
 /* The numbers are Valgrind's stable interface, from valgrind.h and memcheck.h. */

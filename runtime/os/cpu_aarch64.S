@@ -74,6 +74,11 @@ function tine__switch_stacks
     ret
 end tine__switch_stacks
 
+/* A branch would need a landing pad at every return address. */
+function tine__jump_stacks
+    b tine__switch_stacks
+end tine__jump_stacks
+
 function tine__prepare_stack
     sub x0, x0, SAVED_BYTES
     stp x1, x2, [x0, 0]

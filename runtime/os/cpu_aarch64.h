@@ -16,6 +16,8 @@ static inline uint64_t cpu_ticks(void) {
 /* `yield` takes no time on cores without SMT. */
 static inline void cpu_relax(void) { __asm__ volatile("isb"); }
 
+static inline void cpu_prefetch_to_write(const void *address) { __builtin_prefetch(address, 1); }
+
 static inline uint32_t cpu_fp_mode(void) {
     uint64_t fpcr;
     __asm__ volatile("mrs %0, fpcr" : "=r"(fpcr));

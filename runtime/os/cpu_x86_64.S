@@ -35,7 +35,7 @@ function tine__call_on_stack
 end tine__call_on_stack
 
 /* Both stacks hold the same layout, so the unwind table is true at every instruction. */
-function tine__switch_stacks
+.macro swap_stacks
     .irp register, rbp, rbx, r12, r13, r14, r15
     push %\register
     .cfi_adjust_cfa_offset 8
@@ -49,8 +49,20 @@ function tine__switch_stacks
     .cfi_restore %\register
     .endr
     mov %edx, %eax
+.endm
+
+function tine__switch_stacks
+    swap_stacks
     ret
 end tine__switch_stacks
+
+function tine__jump_stacks
+    swap_stacks
+    pop %rcx
+    .cfi_adjust_cfa_offset -8
+    .cfi_register %rip, %rcx
+    notrack jmp *%rcx
+end tine__jump_stacks
 
 function tine__prepare_stack
     lea -56(%rdi), %rax

@@ -12,6 +12,10 @@ static inline uint64_t cpu_ticks(void) { return __builtin_ia32_rdtsc(); }
 
 static inline void cpu_relax(void) { __builtin_ia32_pause(); }
 
+static inline void cpu_prefetch_to_write(const void *address) {
+    __asm__("prefetchw (%0)" : : "r"(address));
+}
+
 static inline uint32_t cpu_mxcsr(void) {
     uint32_t mxcsr;
     __asm__ volatile("stmxcsr %0" : "=m"(mxcsr));

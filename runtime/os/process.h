@@ -2,8 +2,16 @@
 #ifndef TINE_OS_PROCESS_H
 #define TINE_OS_PROCESS_H
 
+#include "base/basics.h"
+
 /* Workers outlive dlclose, so their code must too. This holds in memory whichever object contains
  * tine: the shared library, or a plug-in that links the static one. */
 void tine__stay_loaded(void);
+
+/* Whether the next call may be used. */
+bool tine__can_fence_others(void);
+
+/* Returns when every other thread of the process has been through a full memory fence. */
+void tine__fence_others(void);
 
 #endif

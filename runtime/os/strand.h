@@ -21,11 +21,20 @@ void tine__strand_end(struct strand *strand);
 
 int tine__strand_switch_sanitized(struct strand *from, struct strand *to, int value);
 
+static inline bool strands_are_checked(void) {
+    return unlikely(__sanitizer_start_switch_fiber || __tsan_switch_to_fiber);
+}
+
 /* Returns the `value` of the switch that comes back. */
 static ALWAYS_INLINE int strand_switch(struct strand *from, struct strand *to, int value) {
-    if (unlikely(__sanitizer_start_switch_fiber || __tsan_switch_to_fiber))
-        return tine__strand_switch_sanitized(from, to, value);
+    if (strands_are_checked()) return tine__strand_switch_sanitized(from, to, value);
     return tine__switch_stacks(&from->pointer, to->pointer, value);
+}
+
+/* The same, as the last thing that a call does. */
+static ALWAYS_INLINE int strand_jump(struct strand *from, struct strand *to, int value) {
+    if (strands_are_checked()) return tine__strand_switch_sanitized(from, to, value);
+    return tine__jump_stacks(&from->pointer, to->pointer, value);
 }
 
 /* Calls fn(arg) on `stack`, as part of the same strand. */

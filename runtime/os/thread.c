@@ -1,6 +1,7 @@
 #include "os/thread.h"
 
 #include <errno.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -49,6 +50,8 @@ int tine__thread_start(pthread_t *thread, const char *name, size_t stack_size,
 bool tine__thread_bind(pthread_t thread, const struct cpu_mask *cpus) {
     return pthread_setaffinity_np(thread, sizeof cpus->sets, cpus->sets) == 0;
 }
+
+void tine__thread_keep_time(void) { prctl(PR_SET_TIMERSLACK, 5 * TINE_US); }
 
 /* Since Linux 6.12 a short time slice preempts a long one; earlier kernels ignore the request. */
 void tine__thread_wake_promptly(void) {

@@ -46,6 +46,9 @@ int tine__thread_start(pthread_t *thread, const char *name, size_t stack_size,
 /* Returns whether the kernel agreed. */
 bool tine__thread_bind(pthread_t thread, const struct cpu_mask *cpus);
 
+/* Keeps the calling thread's timed sleeps from running 50 us over, as they do by default. */
+void tine__thread_keep_time(void);
+
 /* Asks the kernel to run the calling thread soon after it wakes, even on a busy CPU. */
 void tine__thread_wake_promptly(void);
 

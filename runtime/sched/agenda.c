@@ -92,6 +92,10 @@ static void send_home(struct worker *home, struct fiber *fiber) {
 
 void tine__resume_elsewhere(struct fiber *self, struct fiber *fiber) {
     struct worker *home = fiber->home;
+    unsigned char poll = POLLING;
+    if (load_relaxed(&fiber->poll) == POLLING &&
+        atomic_compare_exchange_strong(&fiber->poll, &poll, POLL_ANSWERED))
+        return;
     if (!home) {
         tine__unpark(&fiber->parker);
     } else if (!home_in(self, home->scheduler)) {

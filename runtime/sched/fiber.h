@@ -17,6 +17,7 @@
 #include "parts/backlog.h"
 #include "parts/task.h"
 
+enum { NOT_POLLING, POLLING, POLL_ANSWERED };
 enum fiber_kind { THREAD, RUNNER, COROUTINE };
 
 /* What a fiber forks with. tine_pool_run puts a new one in its place for the length of a call. */
@@ -37,6 +38,7 @@ struct fiber {
     struct fiber *next;                          /* in a queue or an inbox */
     struct worker *home;                         /* NULL for a THREAD */
     atomic_bool is_loose; /* it has left its thread and may resume on another */
+    atomic_uchar poll;    /* see poll_in_place */
     uint8_t kind;
     bool migrates;
     bool is_hog;     /* has given a turn since it last waited */

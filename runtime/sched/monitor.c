@@ -5,7 +5,8 @@
 #include "sched/wait.h"
 #include "sched/wake.h"
 
-#define TICK (200 * TINE_US) /* to which the kernel adds 50 us of slack */
+#define TICK (250 * TINE_US)
+#define SHORTEST_TICK (100 * TINE_US)
 #define MONITOR_STACK_SIZE (256 * KIB)
 
 /* Workers that are busy do not steal. So what can leave one that computes without calling tine is
@@ -43,13 +44,24 @@ static void tick(struct scheduler *scheduler, unsigned ticks) {
     }
 }
 
+/* On a timer, if one is near. Those that are due already were seen to by the last tick. */
+static tine_time time_of_next_tick(struct scheduler *scheduler) {
+    tine_time now = clock_now(), timer = TINE_FOREVER;
+    for (unsigned i = 0; i < scheduler->info.workers; i++) {
+        tine_time next = load_relaxed(&scheduler->workers[i].agenda.next_timer);
+        if (next > now && is_watched(&scheduler->workers[i])) timer = MIN(timer, next);
+    }
+    return timer > now + TICK + SHORTEST_TICK ? now + TICK : MAX(timer, now + SHORTEST_TICK);
+}
+
 static void *monitor_main(void *raw) {
     struct scheduler *scheduler = raw;
     struct monitor *monitor = &scheduler->monitor;
     tine__thread_bind(pthread_self(), &scheduler->origin.cpus);
+    tine__thread_keep_time();
     tine__thread_wake_promptly();
     for (unsigned ticks = 0; !monitor->is_stopped; ticks++) {
-        if (tine__park(&monitor->parker, clock_now() + TICK)) continue;
+        if (tine__park(&monitor->parker, time_of_next_tick(scheduler))) continue;
         tick(scheduler, ticks);
         if (has_any_to_watch(scheduler)) continue;
         monitor->is_asleep = true;

@@ -8,7 +8,7 @@
 /* A thief leaves a younger fork or job to its owner. */
 #define PATIENCE MICROSECONDS(2)
 
-#define NAP (50 * TINE_US)
+#define NAP (100 * TINE_US)
 
 /* For an idle worker. Returns a stolen fork; or NULL when its agenda may have work, such as stolen
  * jobs, or it is time to sleep. */

@@ -6,6 +6,7 @@
 
 /* A reply from a worker that is awake comes sooner than a sleep would even begin. */
 #define THREAD_SPIN MICROSECONDS(4)
+#define WORKER_SPIN MICROSECONDS(2)
 
 struct alarm {
     struct timer timer;
@@ -50,10 +51,27 @@ static void end_exclusion(struct fiber *self) {
     resume_all(self, &agenda->held);
 }
 
+/* A reply from another core comes sooner than it would pay to be counted as a searcher. A resumer
+ * that finds us polling answers on the cache line that it has claimed us on, and skips the inbox.
+ */
+OUT_OF_LINE static struct fiber *poll_in_place(struct fiber *self) {
+    struct worker *home = self->home;
+    store_relaxed(&home->agenda.is_idle, true);
+    store_relaxed(&self->poll, POLLING);
+    for (uint64_t began = cpu_ticks(); cpu_ticks() - began < WORKER_SPIN; cpu_relax())
+        if (load_relaxed(&self->poll) != POLLING || agenda_has_news(&home->agenda)) break;
+    if (load_acquire(&self->poll) == POLLING &&
+        atomic_exchange(&self->poll, NOT_POLLING) == POLLING)
+        return pick(home, NULL, STOPPED);
+    tine__become_busy(home);
+    return self;
+}
+
 static ALWAYS_INLINE void suspend(struct fiber *self, unsigned flags) {
     struct worker *home = self->home;
     self->is_hog = false;
     struct fiber *next = pick(home, NULL, STOPPED);
+    if (unlikely(!next) && home->agenda.expects_mail && !may_move(self)) next = poll_in_place(self);
     if (unlikely(!next)) next = tine__idle_until_successor(home, NULL, flags & BRIEFLY);
     if (next == self) return;
     if (may_move(self)) home->agenda.leaver = self;

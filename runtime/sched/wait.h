@@ -60,6 +60,17 @@ static ALWAYS_INLINE int wait_begin(struct fiber *self) {
     return unlikely(is_cancelled(self)) ? -ECANCELED : 0;
 }
 
+/* The caller's fiber if wait_begin would do nothing, and no checker needs notes; else NULL. It lets
+ * a fast path get by without a frame. */
+static ALWAYS_INLINE struct fiber *unhindered_fiber(void) {
+    struct fiber *self;
+    TINE__READ_THREAD_LOCAL(self, tine__fiber);
+    if (unlikely(!self || takes_notes())) return NULL;
+    tine_scope *scope = self->context.root->scope;
+    if (self->home && unlikely(load_relaxed(&self->home->agenda.turn))) return NULL;
+    return scope && unlikely(load_relaxed(&scope->needs_a_look)) ? NULL : self;
+}
+
 /* Sequentially consistent: either a canceller sees it, or tine__wait sees the cancellation. */
 static inline void wait_arm(struct fiber *self, unsigned flags) {
     self->outcome = flags & FIRMLY || self->context.shields ? ARMED_FIRMLY : ARMED_CANCELLABLE;
@@ -98,6 +109,7 @@ static inline struct waiter *first_waiter(struct list *list) {
 /* Takes the first entry off the list. Returns false if its wait was decided already. */
 static inline bool claim_first(struct source *source, struct list *list) {
     struct waiter *waiter = first_waiter(list);
+    cpu_prefetch_to_write(waiter->data);
     list_remove(list, &waiter->link);
     bool claimed = claim(waiter->fiber, waiter->index);
     source->waiters -= claimed;
@@ -106,8 +118,10 @@ static inline bool claim_first(struct source *source, struct list *list) {
 
 /* Returns the longest waiting entry that could be claimed, or NULL. */
 static inline struct waiter *claim_next(struct source *source, struct list *list) {
-    for (struct waiter *waiter; (waiter = first_waiter(list));)
+    for (struct waiter *waiter; (waiter = first_waiter(list));) {
+        cpu_prefetch_to_write(waiter);
         if (claim_first(source, list)) return waiter;
+    }
     return NULL;
 }
 

@@ -15,7 +15,6 @@
 #define MIN_RUNNERS_PER_WORKER 8
 #define KEPT_RUNNERS 2
 
-#define MAIL_POLL MICROSECONDS(2)
 #define TRIM_DELAY (20 * TINE_MS)
 
 /* `used`, since on aarch64 only assembly may read it. */
@@ -78,13 +77,6 @@ static void stay_asleep(struct worker *self) {
     stop_resting(&self->agenda);
 }
 
-/* A reply from another core comes sooner than it would pay to be counted as a searcher. */
-static bool poll_for_mail(struct agenda *agenda) {
-    for (uint64_t began = cpu_ticks(); !agenda_has_news(agenda); cpu_relax())
-        if (cpu_ticks() - began > MAIL_POLL) return false;
-    return true;
-}
-
 /* Returns a stolen fork, or NULL when the agenda may have work or the pool is stopping. */
 static struct task *idle(struct worker *self, enum rest rest) {
     struct scheduler *scheduler = self->scheduler;
@@ -92,7 +84,6 @@ static struct task *idle(struct worker *self, enum rest rest) {
     if (!agenda->is_searching) {
         if (is_needed(self)) return NULL;
         store_relaxed(&agenda->is_idle, true);
-        if (agenda->expects_mail && poll_for_mail(agenda)) return NULL;
         idle_start_searching(&scheduler->idle);
     }
     struct task *task;
@@ -193,6 +184,7 @@ void *tine__worker_main(void *worker) {
     tine__worker_adopt(self);
     /* Until the first wake-up, the pool may not have finished starting. */
     tine__park(&self->agenda.parker, TINE_FOREVER);
+    tine__thread_keep_time();
     fiber_stack(&runner);
     stay_asleep(self);
     run_forks(&runner);

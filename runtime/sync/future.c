@@ -160,8 +160,9 @@ int tine_future_await(tine_future *future, void *value, tine_time deadline) {
     return MIN(result, 0);
 }
 
-static int attempt_await(struct source *source, void *value, struct queue *claimed) {
-    (void)claimed;
+static int attempt_await(struct fiber *self, struct source *source, void *value,
+                         struct queue *claimed) {
+    (void)self, (void)claimed;
     tine_future *future = (tine_future *)source;
     return future->is_done ? deliver(future, value) : NOT_READY;
 }

@@ -61,13 +61,13 @@ static ALWAYS_INLINE int enter(tine_generator *generator, enum state state, int 
     if (unlikely(generator->innermost)) take_scopes_up(generator, self);
     generator->caller.stack = *fiber_stack(self);
     self->strand.stack = generator->own.stack;
-    return strand_switch(&generator->caller, &generator->own, value);
+    return strand_jump(&generator->caller, &generator->own, value);
 }
 
 static ALWAYS_INLINE int leave(tine_generator *generator, enum state state, int value) {
     generator->state = state;
     generator->consumer->strand.stack = generator->caller.stack;
-    return strand_switch(&generator->own, &generator->caller, value);
+    return strand_jump(&generator->own, &generator->caller, value);
 }
 
 static void generator_main(void *raw) {

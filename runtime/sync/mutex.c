@@ -8,7 +8,9 @@
 #include "sched/wait.h"
 
 #define STARVING MICROSECONDS(500)
-#define SPINS 3
+/* Steps of tine__back_off. Long pauses leave the holder its cache line for many turns. */
+#define FIRST_SPIN 3
+#define LAST_SPIN 5
 
 enum {
     LOCKED = 1,
@@ -22,6 +24,7 @@ struct mutex {
     struct source source;
     struct list waiters; /* `count` says whether one wants it handed over */
     atomic_uint state;
+    atomic_bool is_contended; /* a hint; reading `state` just after changing it is slow */
 };
 
 struct cond {
@@ -40,7 +43,7 @@ _Static_assert(sizeof(struct mutex) <= sizeof(tine_mutex) &&
                "the public types hold these");
 
 static bool try_lock(struct mutex *mutex) {
-    return !(atomic_fetch_or_explicit(&mutex->state, LOCKED, memory_order_acquire) & LOCKED);
+    return !(atomic_fetch_or(&mutex->state, LOCKED) & LOCKED);
 }
 
 /* With the source's lock. Returns whether it got the mutex; if not, the holder will look for us. */
@@ -58,7 +61,7 @@ OUT_OF_LINE static int lock_contended(struct fiber *self, struct mutex *mutex, t
     bool may_spin = deadline != TINE_NO_WAIT &&
                     (!self->home || self->home->scheduler->info.workers > 1) &&
                     !(load_relaxed(&mutex->state) & HAS_WAITERS);
-    for (unsigned steps = 0; may_spin && steps < SPINS;) {
+    for (unsigned steps = FIRST_SPIN; may_spin && steps <= LAST_SPIN;) {
         tine__back_off(&steps);
         if (!(load_relaxed(&mutex->state) & LOCKED) && try_lock(mutex)) return 0;
     }
@@ -84,10 +87,15 @@ static ALWAYS_INLINE int lock(struct fiber *self, tine_mutex *mutex, tine_time d
     return error;
 }
 
-int tine_mutex_lock(tine_mutex *mutex, tine_time deadline) {
+OUT_OF_LINE static int lock_in_full(tine_mutex *mutex, tine_time deadline) {
     if (unlikely(!mutex)) return -EINVAL;
     struct fiber *self = current_fiber();
     return wait_begin(self) ? -ECANCELED : lock(self, mutex, deadline, 0);
+}
+
+int tine_mutex_lock(tine_mutex *mutex, tine_time deadline) {
+    if (likely(unhindered_fiber() && mutex && try_lock((struct mutex *)mutex))) return 0;
+    return lock_in_full(mutex, deadline);
 }
 
 /* While we hold both the mutex and the source's lock, nobody else changes the state. The claimed
@@ -103,26 +111,27 @@ static bool pass_to_waiter(struct mutex *mutex) {
     return waiter != NULL;
 }
 
-OUT_OF_LINE static void unlock_contended(struct mutex *mutex, unsigned state) {
-    for (;;) {
-        if (!(state & LOCKED)) tine__die("tine_mutex_unlock", "the mutex is not locked");
-        if (state != (LOCKED | HAS_WAITERS)) {
-            if (atomic_compare_exchange_weak(&mutex->state, &state, state - LOCKED)) return;
-        } else if (pass_to_waiter(mutex)) {
-            return;
-        } else {
-            state = load_relaxed(&mutex->state);
-        }
-    }
+static bool try_unlock(struct mutex *mutex, unsigned state) {
+    return state & LOCKED && state != (LOCKED | HAS_WAITERS) &&
+           atomic_compare_exchange_strong(&mutex->state, &state, state - LOCKED);
+}
+
+OUT_OF_LINE static void unlock_in_full(struct mutex *mutex) {
+    if (!mutex || !(load_relaxed(&mutex->state) & LOCKED))
+        tine__die("tine_mutex_unlock", "the mutex is NULL or not locked");
+    note_release(&mutex->state);
+    bool is_contended = load_relaxed(&mutex->state) != LOCKED;
+    if (load_relaxed(&mutex->is_contended) != is_contended)
+        store_relaxed(&mutex->is_contended, is_contended);
+    while (!try_unlock(mutex, load_relaxed(&mutex->state)))
+        if (load_relaxed(&mutex->state) == (LOCKED | HAS_WAITERS) && pass_to_waiter(mutex)) return;
 }
 
 void tine_mutex_unlock(tine_mutex *public) {
     struct mutex *mutex = (struct mutex *)public;
-    if (unlikely(!mutex)) tine__die("tine_mutex_unlock", "the mutex is NULL");
-    unsigned state = LOCKED;
-    note_release(&mutex->state);
-    if (unlikely(!atomic_compare_exchange_strong(&mutex->state, &state, 0)))
-        unlock_contended(mutex, state);
+    if (unlikely(!mutex || takes_notes() || load_relaxed(&mutex->is_contended) ||
+                 !try_unlock(mutex, LOCKED)))
+        unlock_in_full(mutex);
 }
 
 int tine_cond_wait(tine_cond *public, tine_mutex *mutex, tine_time deadline) {

@@ -40,7 +40,7 @@ static int attempt_each(struct fiber *self, tine_case *cases, size_t count, stru
         tine_case *one = &cases[index];
         if (!kind_of(one)) continue;
         if (!source_of(one)) return index;
-        int result = kind_of(one)->attempt(source_of(one), one->opaque[2], claimed);
+        int result = kind_of(one)->attempt(self, source_of(one), one->opaque[2], claimed);
         if (result == NOT_READY) continue;
         one->result = MIN(result, 0);
         return index;

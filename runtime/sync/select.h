@@ -12,7 +12,7 @@
 struct case_kind {
     /* With the source's lock. Returns NOT_READY, a count of at least one, or an error; a claimer
      * gives a waiter's result in the same way. Adds whoever must be resumed to `claimed`. */
-    int (*attempt)(struct source *source, void *item, struct queue *claimed);
+    int (*attempt)(struct fiber *self, struct source *source, void *item, struct queue *claimed);
     size_t list_offset; /* from the source to the list that such a case waits in */
 };
 

@@ -120,6 +120,38 @@ TEST(many_consumers_get_each_item_once_and_each_producers_in_order) {
     }
 }
 
+enum { STREAM = ROUNDS(2000000) };
+
+static int send_stream(void *unused) {
+    for (long i = 1; i <= STREAM; i++)
+        if (tine_chan_send(chan, &i, TINE_FOREVER)) return -EIO;
+    tine_chan_close(chan);
+    return unused != NULL;
+}
+
+static int receive_stream(void *sum) {
+    for (long item, latest = 0; tine_chan_recv(chan, &item, TINE_FOREVER) == 0; latest = item) {
+        if (item <= latest) return -EIO;
+        *(long *)sum += item;
+    }
+    return 0;
+}
+
+/* Long enough for both ends to be leased, which the intruder keeps undoing. */
+TEST(long_stream_loses_nothing_to_an_occasional_third_party) {
+    for (int migrates = 0; migrates < 2; migrates++) {
+        long sum = 0, intruders = 0, item;
+        chan = tine_chan_new(sizeof(long), 100);
+        TINE_SCOPE(scope, .migrate = migrates);
+        SPAWN(scope, send_stream, NULL);
+        SPAWN(scope, receive_stream, &sum);
+        for (; tine_chan_recv(chan, &item, TINE_FOREVER) == 0; usleep(200)) intruders += item;
+        FINISH(scope);
+        CHECK_EQUAL(sum + intruders, STREAM * (STREAM + 1L) / 2);
+        tine_chan_free(chan);
+    }
+}
+
 static int poll_once(void *unused) {
     CHECK(receive_one(TINE_NO_WAIT) != -ETIMEDOUT);
     return unused != NULL;
