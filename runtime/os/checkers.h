@@ -10,6 +10,7 @@
 WEAK void __sanitizer_start_switch_fiber(void **fake_stack, const void *base, size_t size);
 WEAK void __sanitizer_finish_switch_fiber(void *fake_stack, const void **base, size_t *size);
 WEAK void __asan_unpoison_memory_region(const volatile void *start, size_t size);
+WEAK void *__asan_addr_is_in_fake_stack(void *fake_stack, void *address, void **start, void **end);
 WEAK void __lsan_register_root_region(const void *start, size_t size);
 WEAK void __lsan_unregister_root_region(const void *start, size_t size);
 WEAK void *__tsan_get_current_fiber(void);
