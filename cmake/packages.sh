@@ -3,9 +3,12 @@
 # shellcheck disable=SC2034
 library_packages=(gcc libc6-dev cmake ninja-build libhwloc-dev)
 demo_packages=("${library_packages[@]}" pkg-config libpng-dev nettle-dev libxxhash-dev)
-test_packages=("${demo_packages[@]}" g++ libcunit1-dev git)
+test_packages=("${demo_packages[@]}" g++ libcunit1-dev git gdb valgrind)
 bench_packages=("${library_packages[@]}" pkg-config g++ libbenchmark-dev nettle-dev)
 peer_packages=(libtbb-dev cargo librust-rayon-dev librust-tokio-dev libboost-fiber-dev golang-go)
+aarch64_packages=(gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
+# For arm64. aarch64_sysroot.sh unpacks them, with what they depend on; they are never installed.
+sysroot_packages=(libc6-dev libstdc++6 libhwloc-dev libcunit1-dev)
 
 # Installs those of its arguments that are missing. Fails if it cannot.
 install_packages() {

@@ -11,6 +11,9 @@ set_source_files_properties(task/macro_unoptimised_test.c PROPERTIES COMPILE_OPT
 if(TINE_SANITIZE)
   target_compile_definitions(tine_tests PRIVATE TESTS_SANITIZED)
 endif()
+if(CMAKE_CROSSCOMPILING)
+  target_compile_definitions(tine_tests PRIVATE TESTS_EMULATED)
+endif()
 
 # See support/system.c.
 foreach(function malloc aligned_alloc madvise mmap mprotect pthread_create sched_getaffinity
@@ -30,8 +33,16 @@ endforeach()
 set(environment "TINE_PIN=" "TSAN_OPTIONS=die_after_fork=0:halt_on_error=1:atexit_sleep_ms=0"
     "SOURCE=${PROJECT_SOURCE_DIR}" "BUILD=${PROJECT_BINARY_DIR}" "GENERATOR=${CMAKE_GENERATOR}"
     "CC=${CMAKE_C_COMPILER}" "CXX=${CMAKE_CXX_COMPILER}")
+list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "|" emulator)
+list(APPEND environment "TOOLCHAIN=${CMAKE_TOOLCHAIN_FILE}" "EMULATOR=${emulator}")
+
+# qemu-user refuses seccomp filters, and aborts if the child of a threaded process starts a thread.
+set(beyond_qemu "/(loading_this_machines_topology_never_moves_the_caller|child_of_fork_gets_)")
 
 function(add_limited_test name workers)
+  if(CMAKE_CROSSCOMPILING AND name MATCHES "${beyond_qemu}")
+    return()
+  endif()
   add_test(NAME ${name} COMMAND ${ARGN})
   set_tests_properties(${name} PROPERTIES TIMEOUT 120 ENVIRONMENT "TINE_WORKERS=${workers};${environment}")
 endfunction()
@@ -63,8 +74,10 @@ endforeach()
 if(TINE_BUILD_DEMOS)
   list(APPEND scripts demos)
 endif()
-if(NOT TINE_SANITIZE)
-  list(APPEND scripts compiler docs package)
+if(CMAKE_CROSSCOMPILING)
+  list(APPEND scripts compiler toolchain)
+elseif(NOT TINE_SANITIZE)
+  list(APPEND scripts checkers compiler docs package toolchain)
   if(TINE_BUILD_DEMOS)
     list(APPEND scripts long_demos)
   endif()

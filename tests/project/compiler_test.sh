@@ -36,5 +36,33 @@ test_cpp_types_that_are_not_trivially_copyable_do_not_compile() {
     expect_failure "trivially copyable" compile c++ "TINE_TASK(int, f, int &);"
 }
 
+test_scopes_and_shields_compile_without_warnings() {
+    cat >scopes.c <<'END'
+#include <tine.h>
+
+int use_scopes(void) {
+    TINE_SCOPE(plain);
+    TINE_SHIELD;
+    TINE_SHIELD;
+    {
+        TINE_SHIELD;
+    }
+#ifdef __cplusplus
+    tine_scope_options options{};
+    options.migrate = true;
+#else
+    TINE_SCOPE(with_options, .migrate = true, .name = "name");
+    tine_scope_options options = {.migrate = true};
+#endif
+    tine_scope_storage storage;
+    tine_scope_close(tine_scope_open(&storage, &options));
+    return tine_scope_wait(plain, TINE_FOREVER);
+}
+END
+    local strict=(-O2 -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror -I"$SOURCE/include" -c)
+    "$CC" -std=c11 "${strict[@]}" scopes.c
+    "$CXX" -std=c++17 "${strict[@]}" -x c++ scopes.c
+}
+
 # shellcheck source=tests/support/test.sh
 source "$SOURCE/tests/support/test.sh"

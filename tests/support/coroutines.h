@@ -11,8 +11,9 @@
 #define SLEEP_UNTIL(condition) \
     while (!(condition)) tine_sleep(50 * TINE_US)
 
-/* Sanitizers keep megabytes for each stack, so tests have fewer alive at once under them. */
-#ifdef TESTS_SANITIZED
+/* Sanitizers keep megabytes for each stack, and under an emulator each guard takes mappings, so
+ * tests have fewer alive at once under them. */
+#if defined(TESTS_SANITIZED) || defined(TESTS_EMULATED)
 #define CROWD(count) ((count) < 500 ? (count) : 500)
 #else
 #define CROWD(count) (count)

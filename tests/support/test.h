@@ -38,8 +38,8 @@ extern "C" {
 #define WAIT_UNTIL(condition) \
     while (!(condition)) usleep(50)
 
-/* Sanitizers make everything slower, so long stress loops are shorter under them. */
-#ifdef TESTS_SANITIZED
+/* Sanitizers and emulators make everything slower, so long stress loops are shorter under them. */
+#if defined(TESTS_SANITIZED) || defined(TESTS_EMULATED)
 #define ROUNDS(count) ((count) / 10)
 #else
 #define ROUNDS(count) (count)
