@@ -17,10 +17,7 @@ static long fib(int n) {
 }
 
 int main(int argc, char **argv) {
-    static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
-    next_option(argc, argv, options, usage);
-    if (argc - optind > 1) exit_with_usage(usage);
-    int n = optind < argc ? (int)number_in_range(argv[optind], 0, 92, "N") : 42;
+    int n = (int)only_number(argc, argv, usage, "N", 42, 92);
 
     progress_start("fib", 0);
     double began = seconds_now();

@@ -31,6 +31,14 @@ long number_in_range(const char *text, long least, long most, const char *what) 
     return number;
 }
 
+long only_number(int argc, char **argv, const char *usage, const char *what, long otherwise,
+                 long most) {
+    static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
+    next_option(argc, argv, options, usage);
+    if (argc - optind > 1) exit_with_usage(usage);
+    return optind < argc ? number_in_range(argv[optind], 0, most, what) : otherwise;
+}
+
 void *resize_or_exit(void *memory, size_t count, size_t size) {
     memory = reallocarray(memory, count ? count : 1, size);
     if (!memory) errx(1, "out of memory");

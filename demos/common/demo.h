@@ -15,6 +15,10 @@ _Noreturn void exit_with_usage(const char *usage);
 /* Exits with a message about `what` unless `text` is a whole number in the range. */
 long number_in_range(const char *text, long least, long most, const char *what);
 
+/* For a demo whose only argument is an optional number from 0 to `most`. */
+long only_number(int argc, char **argv, const char *usage, const char *what, long otherwise,
+                 long most);
+
 /* realloc, or exit with a message. */
 void *resize_or_exit(void *memory, size_t count, size_t size);
 

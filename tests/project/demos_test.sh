@@ -14,6 +14,27 @@ test_every_demo_has_help_and_refuses_bad_options() {
 
 test_fib_prints_the_number() { expect_equal "$(fib 30 | sed -n 1p)" "fib(30) = 832040"; }
 
+test_tea_starts_both_chores_before_either_ends() {
+    expect_equal "$(tea 50 | cut -c9- | xargs -d '\n' printf '%s; ')" \
+        "the kettle is on; washing the cups; 4 cups of tea at 100 degrees; "
+}
+
+test_sieve_agrees_with_factor() {
+    diff <(sieve 2000) <(seq 2000 | factor | awk 'NF == 2 { print $2 }')
+    expect_equal "$(sieve 0)" ""
+}
+
+test_walk_merges_the_squares_and_cubes() {
+    diff <(walk 1000) <(seq 1000 | awk '{ printf "%d\n%d\n", $1 ^ 2, $1 ^ 3 }' | sort -nu | sed -n 1,1000p)
+}
+
+test_heartbeat_stops_at_its_deadline_with_a_right_result() {
+    local n result a=0 b=1
+    read -r n result < <(heartbeat 300 | sed -nE '$s/fib\((.*)\) = /\1 /p')
+    while ((n-- > 0)); do b=$((a + b)) a=$((b - a)); done
+    expect_equal "$result" "$a"
+}
+
 test_uts_reproduces_the_published_counts() {
     expect_equal "$(uts T1 | sed -n 1p)" "T1: 4130071 nodes, depth 10"
     expect_equal "$(uts T3 | sed -n 1p)" "T3: 4112897 nodes, depth 1572"
