@@ -112,7 +112,9 @@ static struct stack take_locked(size_t size) {
 
 static void free_slot(struct stack stack) {
     struct slab *slab = stack.slab;
+    int saved = errno;
     madvise(stack.base, stack.size, MADV_DONTNEED);
+    errno = saved;
     lock();
     slab->taken &= ~((uint64_t)1 << index_of(stack));
     bool is_unused = !slab->taken;
@@ -153,7 +155,6 @@ struct stack tine__stack_take(size_t size) {
 }
 
 void tine__stack_give_back(struct stack stack) {
-    int saved = errno;
     ask_valgrind(VALGRIND_REMOVE_STACK, stack.slab->slot[index_of(stack)].valgrind_id, 0);
     if (__lsan_unregister_root_region) __lsan_unregister_root_region(stack.base, stack.size);
     if (__asan_unpoison_memory_region)
@@ -167,7 +168,6 @@ void tine__stack_give_back(struct stack stack) {
     kept[kept_count++] = stack;
     unlock();
     if (displaced.base) free_slot(displaced);
-    errno = saved;
 }
 
 void tine__stack_flush(void) {

@@ -33,7 +33,10 @@ static bool needs_turns(struct agenda *agenda) {
 
 void tine__watch(struct worker *worker) {
     worker->agenda.is_watched = true;
-    monitor_wake(worker->scheduler);
+    if (monitor_wake(worker->scheduler)) return;
+    /* Until there is a monitor, each turn asks for the next. */
+    worker->agenda.is_watched = false;
+    ask_for_turn(worker);
 }
 
 void tine__become_busy(struct worker *self) {

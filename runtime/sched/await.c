@@ -71,6 +71,7 @@ static void wait_in_join(struct fiber *self, struct task *task, bool is_nap) {
 void tine__await(struct fiber *self, struct task *task) {
     for (unsigned steps = 0; !task_is_done(task);) {
         bool should_nap = false;
+        give_turn_if_asked(self, EXCLUSIVELY);
         struct task *descendant = tine__search_for_descendant(self, task, &should_nap);
         if (descendant)
             tine__run_stolen(self, descendant);

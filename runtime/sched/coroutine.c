@@ -1,6 +1,5 @@
 #include "sched/coroutine.h"
 
-#include "os/fault.h"
 #include "sched/placement.h"
 #include "sched/wait.h"
 #include "sched/worker.h"
@@ -42,10 +41,7 @@ void tine__trim(struct worker *self) {
     tine__stack_flush();
 }
 
-void tine__end_coroutines(struct worker *self) {
-    shrink_cache(&self->agenda, 0);
-    tine__signal_stack_remove(self->agenda.signal_stack);
-}
+void tine__end_coroutines(struct worker *self) { shrink_cache(&self->agenda, 0); }
 
 static ALWAYS_INLINE void run(struct fiber *self) {
     tine_scope *scope = self->job.scope;
@@ -105,7 +101,6 @@ static void coroutine_main(void *fiber) {
 OUT_OF_LINE static struct fiber *new_fiber(struct worker *self, size_t stack_size) {
     struct agenda *agenda = &self->agenda;
     tine__explain_overflows();
-    if (!agenda->signal_stack.base) agenda->signal_stack = tine__signal_stack_install();
     struct fiber *fiber = tine__fiber_new(self, COROUTINE, stack_size, coroutine_main);
     if (fiber || !agenda->cached_bytes) return fiber;
     shrink_cache(agenda, 0);

@@ -7,6 +7,7 @@
 
 #define TICK (250 * TINE_US)
 #define SHORTEST_TICK (100 * TINE_US)
+#define RETRY_DELAY (10 * TINE_MS)
 #define MONITOR_STACK_SIZE (256 * KIB)
 
 /* Workers that are busy do not steal. So what can leave one that computes without calling tine is
@@ -39,8 +40,7 @@ static void tick(struct scheduler *scheduler, unsigned ticks) {
     for (unsigned i = 0; i < scheduler->info.workers; i++) {
         struct worker *worker = &scheduler->workers[i];
         if (!is_watched(worker)) continue;
-        worker->agenda.turn = true;
-        if (atomic_load(worker->lean)) store_relaxed(worker->lean, NULL);
+        ask_for_turn(worker);
     }
 }
 
@@ -71,23 +71,26 @@ static void *monitor_main(void *raw) {
     return NULL;
 }
 
-/* If the thread is refused there are no turns, until a later call gets it. */
-void tine__monitor_wake(struct scheduler *scheduler) {
+static void start_locked(struct scheduler *scheduler) {
     struct monitor *monitor = &scheduler->monitor;
-    if (!atomic_exchange(&monitor->is_asleep, false)) return;
+    if (monitor->is_stopped || clock_now() < monitor->retry_at) return;
+    char name[16];
+    snprintf(name, sizeof name, "%s:turn", scheduler->name);
+    monitor->is_started = tine__thread_start(&monitor->thread, name, MONITOR_STACK_SIZE,
+                                             &scheduler->origin, monitor_main, scheduler) == 0;
+    monitor->retry_at = clock_now() + RETRY_DELAY;
+}
+
+bool tine__monitor_wake(struct scheduler *scheduler) {
+    struct monitor *monitor = &scheduler->monitor;
     int saved = errno;
     pthread_mutex_lock(&monitor->lock);
-    if (monitor->is_started) {
-        tine__unpark(&monitor->parker);
-    } else if (!monitor->is_stopped) {
-        char name[16];
-        snprintf(name, sizeof name, "%s:turn", scheduler->name);
-        monitor->is_started = tine__thread_start(&monitor->thread, name, MONITOR_STACK_SIZE,
-                                                 &scheduler->origin, monitor_main, scheduler) == 0;
-        if (!monitor->is_started) monitor->is_asleep = true;
-    }
+    if (!monitor->is_started) start_locked(scheduler);
+    bool is_started = monitor->is_started;
     pthread_mutex_unlock(&monitor->lock);
     errno = saved;
+    if (is_started && atomic_exchange(&monitor->is_asleep, false)) tine__unpark(&monitor->parker);
+    return is_started;
 }
 
 void tine__monitor_stop(struct scheduler *scheduler) {

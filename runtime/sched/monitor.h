@@ -18,12 +18,18 @@ static inline bool ignores_turns(struct worker *worker) {
     return load_relaxed(&worker->agenda.turn) && is_watched(worker) && !worker->agenda.is_idle;
 }
 
-void tine__monitor_wake(struct scheduler *scheduler);
+/* cutoff_go_lean takes the same two steps in the other order. */
+static inline void ask_for_turn(struct worker *worker) {
+    worker->agenda.turn = true;
+    if (atomic_load(worker->lean)) store_relaxed(worker->lean, NULL);
+}
+
+bool tine__monitor_wake(struct scheduler *scheduler);
 
 /* After setting a worker's `is_watched`. The monitor sets `is_asleep` and then reads those, all
- * sequentially consistent. */
-static inline void monitor_wake(struct scheduler *scheduler) {
-    if (scheduler->monitor.is_asleep) tine__monitor_wake(scheduler);
+ * sequentially consistent. Returns false if its thread was refused. */
+static inline bool monitor_wake(struct scheduler *scheduler) {
+    return !scheduler->monitor.is_asleep || tine__monitor_wake(scheduler);
 }
 
 /* Before the workers stop, since it writes to their thread-locals. */

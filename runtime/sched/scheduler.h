@@ -44,7 +44,6 @@ struct agenda {
     unsigned extra_runners;
     struct fiber *cached[STACK_SIZES]; /* idle fibers for coroutines */
     size_t cached_bytes;
-    struct stack signal_stack;
 
     alignas(CACHE_LINE) struct spinlock timer_lock;
     struct timers timers;
@@ -62,6 +61,7 @@ struct monitor {
     pthread_mutex_t lock; /* for writing the rest */
     atomic_bool is_stopped;
     bool is_started;
+    tine_time retry_at; /* if its thread was refused */
     pthread_t thread;
 };
 
@@ -72,7 +72,7 @@ struct worker {
 
     /* Only this worker's thread uses these. */
     alignas(CACHE_LINE) struct task_store tasks;
-    uint64_t joins; /* numbers its joins, from 1 */
+    uint64_t joins; /* numbers its joins */
     uint64_t clock; /* its latest reading of cpu_ticks */
     uint64_t stole_at;
     uint64_t vain_steals;       /* in a row, of tasks too short to be worth it */

@@ -188,6 +188,8 @@ static ALWAYS_INLINE void give_way(struct fiber *self, unsigned flags) {
 }
 
 void tine__give_way(struct fiber *self, unsigned flags) {
+    /* A call that then succeeds at once is no wait, so it must not let other forks in either. */
+    if (self->forker.current || self->forker.open_forks || self->pins) flags = EXCLUSIVELY;
     if (flags) begin_exclusion(self);
     give_way(self, flags);
     if (flags) end_exclusion(self);

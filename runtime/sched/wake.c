@@ -85,8 +85,6 @@ void tine__tell_joiners_of_wait(struct fiber *self) {
         for (struct task *task = forker->current; task && !task->has_waited;
              task = parent_of(task)) {
             task->has_waited = true;
-            /* An outside thread would do nothing differently. */
-            if (task->joiner->home && task->joiner != self && claim_joiner(task, 0))
-                resume(self, task->joiner);
+            if (task->joiner != self && claim_joiner(task, 0)) resume(self, task->joiner);
         }
 }

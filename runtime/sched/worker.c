@@ -4,6 +4,7 @@
  * worker makes another. When it may not, whichever fiber stopped last idles on its own stack. */
 #include "sched/worker.h"
 
+#include "os/fault.h"
 #include "sched/coroutine.h"
 #include "sched/run.h"
 #include "sched/search.h"
@@ -21,6 +22,9 @@
 __attribute__((used)) THREAD_LOCAL tine__run_fn *tine__lean;
 
 void tine__worker_init(struct worker *worker, struct scheduler *scheduler) {
+    /* A fiber inside tine_pool_run has joins open on two workers, whose numbers must differ. */
+    static atomic_uint workers_ever;
+    worker->joins = (uint64_t)(workers_ever++ % (1 << 22)) << 40;
     worker->scheduler = scheduler;
     store_relaxed(&worker->reserve, 1);
     store_relaxed(&worker->agenda.next_timer, TINE_FOREVER);
@@ -186,10 +190,13 @@ void *tine__worker_main(void *worker) {
     tine__park(&self->agenda.parker, TINE_FOREVER);
     tine__thread_keep_time();
     fiber_stack(&runner);
+    struct stack signal_stack =
+        self->scheduler->stopping ? (struct stack){0} : tine__signal_stack_install();
     stay_asleep(self);
     run_forks(&runner);
     free_runners_beyond(&self->agenda, 0);
     tine__end_coroutines(self);
+    tine__signal_stack_remove(signal_stack);
     tine__fiber = NULL;
     return NULL;
 }

@@ -71,6 +71,34 @@ TEST_ONCE(overflow_hits_a_guard_is_named_and_reaches_the_hosts_handler) {
     }
 }
 
+static tine_event go;
+
+static int overflow_after_moving(void *unused) {
+    pid_t thread = thread_id();
+    CHECK_EQUAL(wait_for_event(&go), 0);
+    return thread_id() == thread ? 0 : overflow(unused);
+}
+
+static void set_go(void *unused) {
+    (void)unused;
+    tine_event_set(&go);
+}
+
+static void overflow_on_another_worker(void) {
+    signal(SIGSEGV, SIG_DFL);
+    setenv("TINE_WORKERS", "8", 1);
+    for (;; go = (tine_event){0}) {
+        TINE_SCOPE(scope, .migrate = true);
+        SPAWN(scope, overflow_after_moving, NULL);
+        await_waiters(&go, 1);
+        run_stolen(set_go, NULL);
+    }
+}
+
+TEST_ONCE(overflow_is_named_on_a_worker_that_has_started_no_coroutine) {
+    CHECK(strstr(run_in_child(overflow_on_another_worker).errors, "stack overflow in a coroutine"));
+}
+
 static void raise_segv(void) {
     signal(SIGSEGV, SIG_DFL);
     TINE_SCOPE(scope);

@@ -1,5 +1,6 @@
 /* Whatever is ready gets to run, however busy the workers are. */
 #include "support/coroutines.h"
+#include "support/system.h"
 
 static atomic_bool enough;
 static atomic_uint busy;
@@ -99,6 +100,51 @@ TEST_ONCE(coroutines_get_turns_while_the_workers_run_a_threads_forks) {
     TINE_SCOPE(scope);
     SPAWN(scope, stop_after_turns, NULL);
     CHECK(endless_tree(0) > 0);
+}
+
+static void compute_a_while(void *unused) {
+    (void)unused;
+    if (!enough) busy_for_ns(5000000);
+}
+
+static void fork_flat_leaves(void *unused) {
+    tine_group group = {0};
+    for (int i = 0; i < 100000; i++) tine_group_fork(&group, compute_a_while, unused);
+    busy++;
+    tine_group_join(&group);
+}
+
+static int join_flat_leaves(void *unused) {
+    run_stolen(fork_flat_leaves, unused);
+    return 0;
+}
+
+static int sleep_beside_joiner(void *unused) {
+    TINE_SCOPE(scope);
+    SPAWN(scope, sleep_for_ever, unused); /* so that the other worker has a resident too */
+    tine_yield();
+    SPAWN(scope, join_flat_leaves, unused);
+    SLEEP_UNTIL(busy);
+    for (int i = 0; i < 5; i++) tine_sleep(TINE_MS);
+    enough = true;
+    tine_scope_cancel(scope);
+    return 0;
+}
+
+TEST_ONCE(joiner_gives_turns_between_the_leaves_that_it_helps_with) {
+    setenv("TINE_WORKERS", "2", 1);
+    TINE_SCOPE(scope);
+    SPAWN(scope, sleep_beside_joiner, NULL);
+}
+
+TEST_ONCE(turns_go_on_when_the_monitor_is_refused_its_thread) {
+    setenv("TINE_WORKERS", "1", 1);
+    fake.refuse_threads = tine_workers() == 1;
+    TINE_SCOPE(scope);
+    SPAWN(scope, fork_endlessly, NULL);
+    SPAWN(scope, stop_after_turns, NULL);
+    FINISH(scope);
+    CHECK_EQUAL(threads_named("tine:").count, 0);
 }
 
 static int note_start(void *unused) {

@@ -137,6 +137,7 @@ TEST(fork_trees_that_wait_interleave_on_the_same_deques_and_across_pools) {
             SPAWN(scope, i % 4 ? run_restless_tree : run_it_on_another_pool, as_pointer(i));
         run_restless_tree(NULL);
     }
+    wait_until_idle(); /* which checks that every seat is free */
     CHECK_EQUAL(tine_pool_free(other_pool), 0);
 }
 
@@ -144,8 +145,8 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static long guarded;
 
 static void dawdle(size_t lo, size_t hi, void *unused) {
-    (void)unused;
     busy_for_ns(40000 * (hi - lo));
+    CHECK_EQUAL(tine_wait_group_wait(&(tine_wait_group){0}, TINE_FOREVER), unused != NULL);
 }
 
 TINE_TASK(void, sleep_then_loop_under_mutex, int);
@@ -157,7 +158,7 @@ static void sleep_then_loop_under_mutex(int number) {
     pthread_mutex_unlock(&mutex);
 }
 
-TEST(task_that_has_waited_does_not_resume_inside_another_tasks_loop) {
+TEST(no_task_starts_or_resumes_inside_another_tasks_loop_that_never_waits) {
     TINE_GROUP(group);
     for (int i = 0; i < 100; i++) TINE_FORK_IN(group, sleep_then_loop_under_mutex, i);
     TINE_JOIN_ALL(group);

@@ -50,7 +50,9 @@ WRAP(int, mprotect, void *at, size_t size, int protection) {
 
 WRAP(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes, void *(*fn)(void *),
      void *arg) {
-    return should_fail(0) ? EAGAIN : __real_pthread_create(thread, attributes, fn, arg);
+    return should_fail(0) || load_relaxed(&fake.refuse_threads)
+               ? EAGAIN
+               : __real_pthread_create(thread, attributes, fn, arg);
 }
 
 WRAP(int, sched_getaffinity, pid_t id, size_t size, cpu_set_t *set) {

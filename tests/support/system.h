@@ -9,7 +9,8 @@ extern struct fake_system {
     atomic_bool keep_failing; /* and so do all later ones */
     atomic_long failures;     /* that were injected */
     atomic_size_t allocated;  /* bytes ever asked for */
-    atomic_bool refuse_pins;  /* binding a thread fails */
+    atomic_bool refuse_threads;
+    atomic_bool refuse_pins;     /* binding a thread fails */
     const struct cpu_mask *mask; /* what threads appear to be allowed; binding is then only noted */
     struct cpu_mask bound_to;    /* the CPUs of those bindings that named a single CPU */
     atomic_bool ignore_guard_advice; /* as qemu-user does */
