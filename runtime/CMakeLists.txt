@@ -17,6 +17,8 @@ target_include_directories(tine_objects PRIVATE . ../include)
 target_link_libraries(tine_objects PRIVATE tine::hwloc)
 # A project that embeds tine and names no build type still gets an optimised runtime.
 target_compile_options(tine_objects PRIVATE -fno-semantic-interposition $<$<CONFIG:>:-O2>)
+# Users zero the opaque words of a lock, and the library reads them as its own fields.
+target_compile_options(tine_objects PRIVATE -fno-strict-aliasing)
 
 add_library(tine_static STATIC $<TARGET_OBJECTS:tine_objects>)
 add_library(tine_shared SHARED $<TARGET_OBJECTS:tine_objects>)

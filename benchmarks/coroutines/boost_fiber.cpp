@@ -6,7 +6,7 @@
 
 namespace {
 
-unsigned workers;
+unsigned worker_count;
 using Thread = boost::fibers::fiber;
 using Mutex = boost::fibers::mutex;
 using Channel = boost::fibers::buffered_channel<long>;
@@ -26,18 +26,18 @@ Thread launch(const F &fn, boost::fibers::launch how = boost::fibers::launch::po
 
 #include "kernels.hpp"
 
-void contender_run(unsigned count, void (*fn)()) {
-    workers = count;
-    if (count == 1) return fn();
+void contender_run(unsigned workers, void (*fn)()) {
+    worker_count = workers;
+    if (workers == 1) return fn();
     Rendezvous end;
     std::vector<std::thread> threads;
-    for (unsigned i = 1; i < count; i++)
+    for (unsigned i = 1; i < workers; i++)
         threads.emplace_back([&] {
-            boost::fibers::use_scheduling_algorithm<boost::fibers::algo::work_stealing>(count);
+            boost::fibers::use_scheduling_algorithm<boost::fibers::algo::work_stealing>(workers);
             long nothing = 0;
             end.pop(nothing);
         });
-    boost::fibers::use_scheduling_algorithm<boost::fibers::algo::work_stealing>(count);
+    boost::fibers::use_scheduling_algorithm<boost::fibers::algo::work_stealing>(workers);
     fn();
     end.close();
     for (std::thread &thread : threads) thread.join();

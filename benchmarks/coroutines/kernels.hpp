@@ -1,5 +1,5 @@
 // The kernels for a library with std::thread's interface. The includer defines Thread, Mutex,
-// Channel, Rendezvous, launch(fn), yield() and `workers`.
+// Channel, Rendezvous, launch(fn), yield() and worker_count.
 #ifndef COROUTINES_KERNELS_HPP
 #define COROUTINES_KERNELS_HPP
 
@@ -38,7 +38,7 @@ static long circulate(int size, long laps) {
 
 // NOLINTBEGIN(misc-definitions-in-headers): each contender includes this once.
 long run_yield(long count) {
-    int yielders = 2 * static_cast<int>(workers);
+    int yielders = 2 * static_cast<int>(worker_count);
     return sum_of_parties(yielders, [=](int) {
         for (long i = 0; i < count / yielders; i++) yield();
         return count / yielders;

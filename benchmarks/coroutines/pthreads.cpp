@@ -8,7 +8,7 @@
 
 namespace {
 
-unsigned workers;
+unsigned worker_count;
 using Thread = std::thread;
 using Mutex = std::mutex;
 using std::this_thread::yield;
@@ -47,15 +47,15 @@ using Rendezvous = Channel;
 
 #include "kernels.hpp"
 
-void contender_run(unsigned count, void (*fn)()) {
+void contender_run(unsigned workers, void (*fn)()) {
     cpu_set_t cpus;
     sched_getaffinity(0, sizeof cpus, &cpus);
-    for (size_t cpu = CPU_SETSIZE; static_cast<unsigned>(CPU_COUNT(&cpus)) > count;) {
+    for (size_t cpu = CPU_SETSIZE; static_cast<unsigned>(CPU_COUNT(&cpus)) > workers;) {
         cpu--;
         CPU_CLR(cpu, &cpus);
     }
     sched_setaffinity(0, sizeof cpus, &cpus);
-    workers = count;
+    worker_count = workers;
     fn();
 }
 
@@ -72,7 +72,7 @@ void contender_sleep(int64_t nanoseconds) {
 
 void with_saturation(void (*measure)()) {
     std::atomic<bool> enough{false};
-    sum_of_parties(static_cast<int>(workers) + 1, [&](int index) {
+    sum_of_parties(static_cast<int>(worker_count) + 1, [&](int index) {
         if (index == 0) measure(), enough = true;
         while (!enough) continue;
         return 0;

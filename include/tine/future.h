@@ -42,7 +42,8 @@ TINE__API tine_future *tine_future_retain(tine_future *future);
 TINE__API void tine_future_free(tine_future *future);
 
 /* Calls one of the two, if it is not NULL, once: in whoever completes the future, or here if that
- * has happened. The same goes for the callbacks below. Returns 0 or -ENOMEM. */
+ * has happened; but inside 16 nested listeners, after the innermost. The same goes for the
+ * callbacks below. Returns 0 or -ENOMEM. */
 TINE__API int tine_future_listen(tine_future *future,
                                  void (*on_success)(const void *value, void *ctx),
                                  void (*on_failure)(int error, void *ctx), void *ctx);

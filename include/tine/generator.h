@@ -19,12 +19,13 @@ TINE__API int tine_generator_new(size_t item_size, int (*fn)(tine_generator *sel
                                  tine_generator **out);
 
 /* Runs fn until it yields, and stores the item unless `item` is NULL. Returns 0; or, once fn has
- * returned, its result if negative and -EPIPE if not; or -EBUSY if it is running. */
+ * returned, its result if negative and -EPIPE if not; or -EBUSY from within fn. Two threads
+ * must not call it at once. */
 TINE__API int tine_generator_next(tine_generator *generator, void *item);
 
 /* From fn, at any depth. Returns 0 when another item is wanted; or -ECANCELED if the generator is
- * being freed, and fn should clean up and return; or -EINVAL from anywhere else, or with a fork
- * or loop of fn's still open. */
+ * being freed, and fn should clean up and return; or -EINVAL from anywhere else, or from inside a
+ * fork, loop or listener. */
 TINE__API int tine_generator_yield(tine_generator *self, const void *item);
 
 /* Lets fn run to its end if it has started. NULL is allowed. */

@@ -41,7 +41,7 @@ TINE__API int tine_pool_new(const tine_pool_options *options, tine_pool **out);
 TINE__API int tine_pool_run(tine_pool *pool, int (*fn)(void *arg), void *arg);
 
 /* Ends the pool's threads and frees it. NULL is allowed.
- * Returns 0, or -EBUSY while it has a tine_pool_run in progress or a scope on the heap. */
+ * Returns 0, or -EBUSY while it has a tine_pool_run in progress or a scope that outlives one. */
 TINE__API int tine_pool_free(tine_pool *pool);
 
 /* How many threads the current pool lets run forks at once; at least 1. */

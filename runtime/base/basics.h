@@ -53,9 +53,9 @@ static inline void *allocate_lines(size_t size) {
     return memory ? memset(memory, 0, size) : NULL;
 }
 
-/* memcpy, without the call for the commonest sizes. Copies nothing if `to` is NULL. */
+/* memcpy, without the call for the commonest sizes. Copies nothing to or from NULL. */
 static ALWAYS_INLINE void copy_value(void *to, const void *from, size_t size) {
-    if (unlikely(!to)) return;
+    if (unlikely(!to || !from)) return;
     if (size == sizeof(uint64_t))
         memcpy(to, from, sizeof(uint64_t));
     else if (size == sizeof(uint32_t))

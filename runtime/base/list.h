@@ -31,7 +31,7 @@ static inline void list_append(struct list *list, struct link *link) {
 }
 
 /* `rest` is not empty. */
-static inline void list_append_all(struct list *list, struct list rest) {
+static inline void list_prepend_all(struct list *list, struct list rest) {
     if (!list->first) {
         *list = rest;
         return;
@@ -41,6 +41,7 @@ static inline void list_append_all(struct list *list, struct list rest) {
     rest.first->previous = last;
     new_last->next = list->first;
     list->first->previous = new_last;
+    list->first = rest.first;
 }
 
 static inline void list_prepend(struct list *list, struct link *link) {

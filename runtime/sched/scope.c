@@ -39,12 +39,15 @@ void tine__scope_cancel(struct fiber *self, tine_scope *scope) {
     resume_all(self, &claimed);
 }
 
+static void note_failure_locked(tine_scope *scope, int error) {
+    if (scope->failure && !scope->failure_is_collected) return;
+    scope->failure = error;
+    scope->failure_is_collected = false;
+}
+
 void tine__scope_note_failure(tine_scope *scope, int error) {
     spin_lock(&scope->source.lock);
-    if (!scope->failure || scope->failure_is_collected) {
-        scope->failure = error;
-        scope->failure_is_collected = false;
-    }
+    note_failure_locked(scope, error);
     spin_unlock(&scope->source.lock);
 }
 
@@ -55,8 +58,8 @@ void tine__scope_fail(struct fiber *self, tine_scope *scope, int error) {
 
 void tine__scope_expire(struct fiber *self, tine_scope *scope) {
     spin_lock(&scope->source.lock);
-    bool fails = scope->owns_deadline && !scope->failure && !load_relaxed(&scope->is_cancelled);
-    if (fails) scope->failure = -ETIMEDOUT;
+    if (scope->owns_deadline && !load_relaxed(&scope->is_cancelled))
+        note_failure_locked(scope, -ETIMEDOUT);
     spin_unlock(&scope->source.lock);
     tine__scope_cancel(self, scope);
 }

@@ -18,7 +18,8 @@ struct tine_scope {
     atomic_bool is_cancelled; /* set under the lock */
     atomic_bool needs_a_look; /* it is cancelled, or has a deadline */
     bool migrates, keeps_going, is_shield, is_on_heap;
-    bool owns_deadline; /* rather than inheriting it */
+    bool is_calls;      /* the scope that an async call runs in, as a member of its parent */
+    bool owns_deadline; /* rather than inheriting it; changes under the lock */
     unsigned generation;
     tine_time deadline;
     struct scheduler *scheduler; /* NULL if the pool could not start */

@@ -121,7 +121,7 @@ OUT_OF_LINE static void wait_generally(struct fiber *self, tine_time deadline, u
         suspend_until(self, deadline, flags);
     else
         block_thread(self, deadline, flags);
-    bool is_reseated = load_relaxed(&self->outcome) == RESEATED;
+    bool is_reseated = guest && load_relaxed(&self->outcome) == RESEATED;
     if (leaves_seat && !is_reseated) idle_take_seat(&guest->scheduler->idle);
     if (is_reseated && !leaves_seat) leave_seat(guest);
 }

@@ -46,6 +46,7 @@ static int run(void *fallback) {
     tine_scope_storage storage;
     tine_scope *outer = self->scope;
     tine_scope *own = tine_scope_open(&storage, &(tine_scope_options){.name = outer->name});
+    own->is_calls = true;
     become_member(self, own);
     if (expose_scope(&call->future, own)) tine__scope_cancel(self, own);
     int error = call->fn(call->future.value, call->arg);

@@ -27,7 +27,6 @@ struct derived {
     void *ctx;
     atomic_size_t at_work; /* listeners that have not finished, and those who add or remove them */
     atomic_size_t needed;  /* inputs that the rule still counts on */
-    atomic_bool is_decided;
     size_t count;
     struct input inputs[];
 };
@@ -47,41 +46,43 @@ static void stop_work(struct derived *derived) {
     tine__future_let_go(&derived->future);
 }
 
-/* The caller is at work. */
-static void remove_listeners(struct derived *derived) {
+/* The caller is at work. A future that was failed from outside says nothing of its inputs. */
+static void remove_listeners(struct derived *derived, bool disinherits) {
     for (size_t i = 0; i < derived->count; i++) {
         struct listener *listener = &derived->inputs[i].listener;
-        if (listener->future && tine__future_remove_listener(listener)) derived->at_work--;
+        if (listener->future && tine__future_remove_listener(listener, disinherits))
+            derived->at_work--;
     }
 }
 
 static void on_failure_from_outside(struct fiber *self, tine_future *future) {
     (void)self;
     struct derived *derived = (struct derived *)future;
-    derived->is_decided = true;
     size_t at_work = derived->at_work;
     do
         if (!at_work) return;
     while (!atomic_compare_exchange_weak(&derived->at_work, &at_work, at_work + 1));
-    remove_listeners(derived);
+    remove_listeners(derived, true);
     stop_work(derived);
 }
 
 /* For a rule to call before it fills the value. */
-static bool decide(struct derived *derived) { return !atomic_exchange(&derived->is_decided, true); }
+static bool decide(struct derived *derived) {
+    return !atomic_exchange(&derived->future.is_decided, true);
+}
 
 static void hear(struct fiber *self, struct listener *listener) {
     struct input *input = (struct input *)listener;
     struct derived *derived = input->derived;
     int error = listener->future ? listener->future->error : -ENOMEM;
-    bool is_heeded = !derived->is_decided;
+    bool is_heeded = !derived->future.is_decided;
     bool must_be_seen =
         is_heeded && listener->future && tine__future_take_over_error(listener->future);
     int outcome =
         is_heeded ? derived->rule(derived, (size_t)(input - derived->inputs), error) : UNDECIDED;
     if (outcome != UNDECIDED) {
         tine__future_settle(self, &derived->future, outcome, must_be_seen || outcome != error);
-        if (derived->at_work > 1) remove_listeners(derived);
+        if (derived->at_work > 1) remove_listeners(derived, false);
     }
     stop_work(derived);
 }
@@ -102,7 +103,6 @@ static tine_future *derive(tine_future *const *inputs, size_t count, size_t size
     derived->count = count;
     atomic_init(&derived->at_work, count + 1);
     atomic_init(&derived->needed, count);
-    atomic_init(&derived->is_decided, false);
     for (size_t i = 0; i < count; i++)
         derived->inputs[i] = (struct input){{.future = inputs[i], .run = hear}, derived};
     for (size_t i = 0; i < count; i++) {
@@ -113,7 +113,7 @@ static tine_future *derive(tine_future *const *inputs, size_t count, size_t size
             hear(self, listener);
     }
     /* Whoever decided it may have looked before all the listeners were there. */
-    if (derived->is_decided && derived->at_work > 1) remove_listeners(derived);
+    if (derived->future.is_decided && derived->at_work > 1) remove_listeners(derived, false);
     stop_work(derived);
     return future;
 }

@@ -11,6 +11,7 @@
 struct listening {
     struct list pending;
     unsigned depth;
+    struct listening *outer;
 };
 
 tine_future *tine__future_new(size_t head_size, size_t size, tine_drop *drop) {
@@ -38,8 +39,7 @@ static void let_go_and_unlock(tine_future *future) {
     bool is_last = --future->references == 0;
     unlock(future);
     if (!is_last) return;
-    if (future->must_be_seen && !future->has_heirs)
-        report_lost_failure("a future", "", future->error);
+    if (future->must_be_seen && !future->heirs) report_lost_failure("a future", "", future->error);
     if (future->lender)
         tine__future_let_go(future->lender);
     else if (future->is_done && !future->error && future->drop)
@@ -64,20 +64,31 @@ void tine__future_borrow(tine_future *future, tine_future *lender) {
     tine__future_hold(future->lender);
 }
 
+/* Returns false if there is none. */
+static bool run_next_listener(struct fiber *self, struct listening *listening) {
+    struct listener *listener = (struct listener *)listening->pending.first;
+    if (!listener) return false;
+    list_remove(&listening->pending, &listener->link);
+    listener->run(self, listener);
+    return true;
+}
+
 static void run_listeners(struct fiber *self, struct list listeners, bool may_nest) {
     struct listening *outer = self->listening;
     if (outer && (!may_nest || outer->depth == MAX_NESTING)) {
-        list_append_all(&outer->pending, listeners);
+        list_prepend_all(&outer->pending, listeners);
         return;
     }
-    struct listening own = {listeners, outer ? outer->depth + 1 : 1};
+    struct listening own = {listeners, outer ? outer->depth + 1 : 1, outer};
     self->listening = &own;
-    for (struct link *link; (link = own.pending.first);) {
-        struct listener *listener = (struct listener *)link;
-        list_remove(&own.pending, link);
-        listener->run(self, listener);
-    }
+    while (run_next_listener(self, &own)) continue;
     self->listening = outer;
+}
+
+/* A listener that awaits a future must not wait for work that is queued behind itself. */
+static void run_listeners_towards(struct fiber *self, tine_future *awaited) {
+    for (struct listening *level = self->listening; level && !tine_future_is_done(awaited);)
+        level = run_next_listener(self, level) ? self->listening : level->outer;
 }
 
 /* With the lock, once it is done. */
@@ -135,6 +146,7 @@ int tine_future_fail(tine_future *future, int error) {
     struct fiber *self = current_fiber();
     if (future->call) tine__scope_cancel(self, future->call);
     future->references++;
+    future->is_decided = true;
     finish_and_unlock(self, future, error, true);
     if (future->on_failure_from_outside) future->on_failure_from_outside(self, future);
     tine__future_let_go(future);
@@ -147,6 +159,7 @@ int tine_future_await(tine_future *future, void *value, tine_time deadline) {
     struct fiber *self = current_fiber();
     if (wait_begin(self)) return -ECANCELED;
     if (!future) return -ENOMEM;
+    if (unlikely(self->listening)) run_listeners_towards(self, future);
     int result;
     lock(future);
     if (future->is_done) {
@@ -211,17 +224,18 @@ void tine__future_add_listener(struct fiber *self, struct listener *listener, bo
     struct list now = {0};
     lock(future);
     future->references++;
-    future->has_heirs |= is_heir;
+    future->heirs += is_heir;
     list_append(future->is_done ? &now : &future->listeners, &listener->link);
     unlock(future);
     if (now.first) run_listeners(self, now, true);
 }
 
-bool tine__future_remove_listener(struct listener *listener) {
+bool tine__future_remove_listener(struct listener *listener, bool disinherits) {
     tine_future *future = listener->future;
     if (!lock_if_pending(future)) return false;
     bool was_listed = link_is_listed(&listener->link);
     if (was_listed) list_remove(&future->listeners, &listener->link);
+    future->heirs -= was_listed && disinherits;
     unlock(future);
     return was_listed;
 }

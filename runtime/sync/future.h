@@ -24,9 +24,10 @@ struct tine_future {
     int error;
     bool is_done;
     bool is_promise;
-    bool must_be_seen; /* its error came from a call, and nobody has had it yet */
-    bool has_heirs;    /* derived futures, which speak for it */
-    tine_scope *call;  /* to cancel if it is failed from outside */
+    bool must_be_seen;      /* its error came from a call, and nobody has had it yet */
+    atomic_bool is_decided; /* nothing may begin to fill its value */
+    size_t heirs;           /* derived futures, which speak for it */
+    tine_scope *call;       /* to cancel if it is failed from outside */
     void (*on_failure_from_outside)(struct fiber *self, tine_future *future);
     size_t size;
     tine_drop *drop;
@@ -52,7 +53,7 @@ void tine__future_settle(struct fiber *self, tine_future *future, int error, boo
 void tine__future_add_listener(struct fiber *self, struct listener *listener, bool is_heir);
 
 /* Returns false if it has run, or is going to. Its reference stays the caller's to let go. */
-bool tine__future_remove_listener(struct listener *listener);
+bool tine__future_remove_listener(struct listener *listener, bool disinherits);
 
 /* Of a future that is done. Returns whether the caller now has an error that must be seen. */
 bool tine__future_take_over_error(tine_future *future);

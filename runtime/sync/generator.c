@@ -3,6 +3,7 @@
 #include <tine/generator.h>
 
 #include "parts/stack.h"
+#include "sched/scheduler.h"
 #include "sched/scope.h"
 
 enum state { UNSTARTED, SUSPENDED, RUNNING, ABANDONED, FINISHED };
@@ -19,6 +20,7 @@ struct tine_generator {
     void *item;
     struct fiber *consumer;
     tine_scope *enclosing;
+    struct listening *listening;
     size_t open_forks;
     unsigned pins;
 
@@ -34,7 +36,12 @@ OUT_OF_LINE static void put_scopes_aside(tine_generator *generator, struct fiber
          scope = scope->parent) {
         generator->shields += scope->is_shield;
         generator->outermost = scope;
+        if (scope->scheduler) scope->scheduler->users++;
     }
+    /* The scope whose deadline it inherited may close, and then would not report it. */
+    spin_lock(&generator->outermost->source.lock);
+    generator->outermost->owns_deadline = true;
+    spin_unlock(&generator->outermost->source.lock);
     tine__scope_detach(generator->outermost);
     self->context.enclosing = generator->enclosing;
     self->context.shields -= generator->shields;
@@ -43,6 +50,9 @@ OUT_OF_LINE static void put_scopes_aside(tine_generator *generator, struct fiber
 
 OUT_OF_LINE static void take_scopes_up(tine_generator *generator, struct fiber *self) {
     generator->outermost->parent = self->context.enclosing;
+    for (tine_scope *scope = generator->innermost; scope != self->context.enclosing;
+         scope = scope->parent)
+        if (scope->scheduler) scope->scheduler->users--;
     generator->outermost->outer_forks = self->forker.inner_forks;
     tine__scope_attach(self, generator->outermost);
     self->context.enclosing = generator->innermost;
@@ -58,6 +68,7 @@ static ALWAYS_INLINE int enter(tine_generator *generator, enum state state, int 
     generator->enclosing = self->context.enclosing;
     generator->open_forks = self->forker.open_forks;
     generator->pins = self->pins;
+    generator->listening = self->listening;
     if (unlikely(generator->innermost)) take_scopes_up(generator, self);
     generator->caller.stack = *fiber_stack(self);
     self->strand.stack = generator->own.stack;
@@ -109,6 +120,7 @@ int tine_generator_yield(tine_generator *self, const void *item) {
     if (unlikely(self->state != RUNNING)) return self->state == ABANDONED ? -ECANCELED : -EINVAL;
     struct fiber *fiber = current_fiber();
     if (unlikely(fiber->strand.stack.base != self->own.stack.base || fiber->pins != self->pins ||
+                 fiber->listening != self->listening ||
                  fiber->forker.open_forks != self->open_forks || (!item && self->item_size)))
         return -EINVAL;
     if (unlikely(fiber->context.enclosing != self->enclosing)) put_scopes_aside(self, fiber);

@@ -73,6 +73,8 @@ OUT_OF_LINE static int lock_contended(struct fiber *self, struct mutex *mutex, t
             return 0;
         }
         int result = wait_at(&mutex->source, &mutex->waiters, &waiter, deadline, flags);
+        /* It may be free, if the waiter that was woken for it has not had its turn. */
+        if (result == -ETIMEDOUT && try_lock(mutex)) return 0;
         if (result != TRY_AGAIN) return MIN(result, 0);
         waiter.count = cpu_ticks() - began > STARVING;
     }
@@ -167,8 +169,10 @@ int tine_once_run(tine_once *public, int (*fn)(void *), void *arg, tine_time dea
     if (!once || !fn) return -EINVAL;
     struct fiber *self = current_fiber();
     if (wait_begin(self)) return -ECANCELED;
-    /* Acquire: pairs with the release below, which publishes what fn wrote. */
-    if (likely(load_acquire(&once->is_done))) {
+    /* Acquire: pairs with the release below, which publishes what fn wrote. Our caller may free it,
+     * so fn's caller must have unlocked too. */
+    if (likely(load_acquire(&once->is_done) &&
+               !load_acquire(&((struct mutex *)&once->mutex)->state))) {
         note_acquire(&once->is_done);
         return 0;
     }

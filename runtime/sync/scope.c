@@ -20,8 +20,8 @@ static ALWAYS_INLINE void initialise(tine_scope *scope, struct scheduler *schedu
     atomic_init(&scope->needs_a_look, MIN(own, inherited) != TINE_FOREVER);
     scope->migrates = options->migrate && scheduler && scheduler->info.workers > 1;
     scope->keeps_going = options->keep_going;
-    scope->is_shield = scope->is_on_heap = scope->failure_is_collected = false;
-    scope->owns_deadline = own < inherited;
+    scope->is_shield = scope->is_calls = scope->is_on_heap = scope->failure_is_collected = false;
+    scope->owns_deadline = own <= inherited;
     scope->generation = tine__generation;
     scope->deadline = MIN(own, inherited);
     scope->scheduler = scheduler;
@@ -81,10 +81,9 @@ static ALWAYS_INLINE int wait_for_members(struct fiber *self, tine_scope *scope,
     return error;
 }
 
-/* A coroutine of tine_async runs in a scope of its own, one level down. */
 static bool is_member(struct fiber *self, tine_scope *scope) {
     tine_scope *own = self->context.root->scope;
-    return own && (own == scope || own->parent == scope);
+    return own && (own == scope || (own->is_calls && own->parent == scope));
 }
 
 /* Its coroutines stayed in the parent process, so it is only waited for if it had none. */

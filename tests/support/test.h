@@ -32,6 +32,7 @@ extern "C" {
 #define CHECK_EQUAL(got, wanted) \
     check_equal((long long)(got), (long long)(wanted), #got " == " #wanted, __FILE__, __LINE__)
 
+/* NOLINTNEXTLINE(bugprone-sizeof-expression): an array's elements may be pointers. */
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 /* A test waits for events; ctest's time limit turns one that never comes into a failure. */

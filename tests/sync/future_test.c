@@ -170,6 +170,39 @@ static void run_long_chains(void) {
 
 TEST_ONCE(chains_100000_long_fit_a_coroutines_stack) { in_coroutine(run_long_chains); }
 
+static void await_shared_in_listener(const void *value, void *result) {
+    *(int *)result = outcome(shared) - *(const int *)value;
+}
+
+TEST_ONCE(listener_can_await_what_follows_from_its_own_future) {
+    for (int listens_first = 0; listens_first < 2; listens_first++) {
+        int result = 0;
+        tine_future *head = new_promise();
+        if (listens_first) tine_future_listen(head, await_shared_in_listener, NULL, &result);
+        tine_future *middle = then(head, 0);
+        shared = then(middle, 0);
+        if (!listens_first) tine_future_listen(head, await_shared_in_listener, NULL, &result);
+        complete(head, 5);
+        CHECK_EQUAL(result, 2);
+        tine_future_free(head);
+        tine_future_free(middle);
+    }
+}
+
+static void cancel_shared(int error, void *unused) {
+    CHECK(error == -ECANCELED && !unused && tine_future_cancel(shared) == 0);
+}
+
+TEST_ONCE(function_of_a_cancelled_future_is_not_called) {
+    shared = new_promise();
+    tine_future *derived = tine_future_recover(shared, negate, NULL);
+    CHECK_EQUAL(tine_future_listen(derived, NULL, cancel_shared, NULL), 0);
+    CHECK_EQUAL(tine_future_cancel(derived), 0);
+    CHECK_EQUAL(drops, 0);
+    tine_future_free(derived);
+    tine_future_free(shared);
+}
+
 static size_t heap_in_use(void) { return mallinfo2().uordblks; }
 
 TEST_ONCE(pending_future_does_not_keep_the_derived_ones_that_were_decided) {
@@ -259,18 +292,29 @@ TEST(failure_of_a_scope_inside_a_call_fails_its_future) {
     CHECK_EQUAL(drops, 1);
 }
 
+static tine_event may_fail;
+static bool cancels_the_heir;
+
+static int fail_when_told(void *out, void *error) {
+    return wait_for_event(&may_fail) + return_argument(error) + !out;
+}
+
 static void ignore_a_failure(void) {
     TINE_SCOPE(scope);
-    tine_future *call = async(scope, slowly, -EIO);
-    tine_future_free(then(call, 0));
+    tine_future *call = async(scope, fail_when_told, -EIO), *heir = then(call, 0);
+    if (cancels_the_heir) tine_future_cancel(heir);
+    tine_event_set(&may_fail);
+    tine_future_free(heir);
     tine_future_free(call);
     CHECK_EQUAL(outcome(async(scope, slowly, -ENOENT)), -ENOENT);
 }
 
 TEST(failed_call_that_nobody_looked_at_is_one_line_on_stderr) {
-    struct child child = run_in_child(ignore_a_failure);
-    CHECK(child.status == 0 && strstr(child.errors, "Input/output error"));
-    CHECK(strchr(child.errors, '\n')[1] == '\0');
+    for (int i = 0; i < 2; i++, cancels_the_heir = true) {
+        struct child child = run_in_child(ignore_a_failure);
+        CHECK(child.status == 0 && strstr(child.errors, "Input/output error"));
+        CHECK(strchr(child.errors, '\n')[1] == '\0');
+    }
 }
 
 static tine_future *links[CROWD(300) + 1];

@@ -85,9 +85,31 @@ TEST(scopes_of_a_generator_are_nested_in_whoever_is_calling_it) {
     tine_generator_free(generator);
 }
 
+static int take_first(void *generator) { return next(generator); }
+
+TEST_ONCE(suspended_generators_scope_holds_its_pool) {
+    tine_pool *pool = new_pool((tine_pool_options){.workers = 1});
+    tine_generator *generator = generate(yield_with_a_scope_open, NULL);
+    {
+        TINE_SCOPE(first, .deadline = tine_in(5 * TINE_MS));
+        CHECK_EQUAL(tine_pool_run(pool, take_first, generator), 610);
+    }
+    CHECK_EQUAL(tine_pool_free(pool), -EBUSY);
+    CHECK(next(generator) < 0);
+    tine_generator_free(generator);
+    CHECK_EQUAL(tine_pool_free(pool), 0);
+}
+
+static void yield_in_listener(int error, void *self) {
+    CHECK_EQUAL(tine_generator_yield(self, &error), -EINVAL);
+}
+
 static int misbehave(tine_generator *self, void *unused) {
     CHECK_EQUAL(next(self), -EBUSY);
     CHECK_EQUAL(tine_generator_yield(self, unused), -EINVAL);
+    tine_future *promise = tine_promise(0, NULL);
+    CHECK_EQUAL(tine_future_listen(promise, NULL, yield_in_listener, self), 0);
+    tine_future_free(promise);
     TINE_FORK(open, fib, 1);
     return tine_generator_yield(self, &(int){1});
 }

@@ -151,6 +151,19 @@ TEST(deadline_cancels_a_scope_and_fails_it_with_etimedout) {
     FINISH(in_time);
 }
 
+TEST(deadline_is_reported_by_each_scope_that_set_it_and_after_a_collected_failure) {
+    tine_time deadline = tine_in(20 * TINE_MS);
+    TINE_SCOPE(outer, .keep_going = true, .deadline = deadline);
+    SPAWN(outer, return_argument, as_pointer(-EIO));
+    CHECK_EQUAL(tine_scope_wait(outer, TINE_FOREVER), -EIO);
+    {
+        TINE_SCOPE(inner, .deadline = deadline);
+        SPAWN(inner, sleep_for_ever, NULL);
+        CHECK_EQUAL(tine_scope_wait(inner, TINE_FOREVER), -ETIMEDOUT);
+    }
+    CHECK_EQUAL(tine_scope_wait(outer, TINE_FOREVER), -ETIMEDOUT);
+}
+
 static int sleep_briefly(void *unused) {
     CHECK_EQUAL(tine_sleep(TINE_MS), 0);
     return unused != NULL;
@@ -255,7 +268,15 @@ TEST(scope_on_the_heap_outlives_its_maker_and_holds_its_pool) {
     CHECK_EQUAL(tine_pool_free(pool), 0);
 }
 
-static int wait_for_own_scope(void *scope) { return tine_scope_wait(scope, TINE_FOREVER); }
+static int wait_for_scope(void *scope) { return tine_scope_wait(scope, TINE_FOREVER); }
+
+TEST(coroutine_may_wait_for_a_scope_that_its_own_is_nested_in) {
+    TINE_SCOPE(workers);
+    SPAWN(workers, sleep_briefly, NULL);
+    TINE_SCOPE(watchers);
+    SPAWN(watchers, wait_for_scope, workers);
+    FINISH(watchers);
+}
 
 static void open_with_a_tiny_stack(void) { TINE_SCOPE(scope, .stack_size = 100); }
 
@@ -275,6 +296,6 @@ TEST_ONCE(misuse_of_a_scope_is_refused) {
     TINE_SCOPE(scope);
     CHECK_EQUAL(tine_spawn(scope, NULL, NULL), -EINVAL);
     CHECK_EQUAL(tine_spawn(NULL, count_call, NULL), -EINVAL);
-    SPAWN(scope, wait_for_own_scope, scope);
+    SPAWN(scope, wait_for_scope, scope);
     CHECK_EQUAL(tine_scope_wait(scope, TINE_FOREVER), -EINVAL);
 }
