@@ -121,7 +121,7 @@ OUT_OF_LINE static void wait_generally(struct fiber *self, tine_time deadline, u
         suspend_until(self, deadline, flags);
     else
         block_thread(self, deadline, flags);
-    bool is_reseated = load_relaxed(&self->outcome) == RESEATED;
+    bool is_reseated = guest && load_relaxed(&self->outcome) == RESEATED;
     if (leaves_seat && !is_reseated) idle_take_seat(&guest->scheduler->idle);
     if (is_reseated && !leaves_seat) leave_seat(guest);
 }
@@ -188,6 +188,8 @@ static ALWAYS_INLINE void give_way(struct fiber *self, unsigned flags) {
 }
 
 void tine__give_way(struct fiber *self, unsigned flags) {
+    /* A call that then succeeds at once is no wait, so it must not let other forks in either. */
+    if (self->forker.current || self->forker.open_forks || self->pins) flags = EXCLUSIVELY;
     if (flags) begin_exclusion(self);
     give_way(self, flags);
     if (flags) end_exclusion(self);
