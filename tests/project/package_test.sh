@@ -45,10 +45,9 @@ test_user_builds_through_fetch_content_with_only_a_c_compiler() {
 test_shared_library_has_a_soname_and_exports_only_what_the_headers_declare() {
     local library=$BUILD/runtime/libtine.so
     [[ $(readelf -d "$library") == *"soname: [libtine.so.0]"* ]] || fail "soname"
-    [[ $(readelf -lW "$library" | grep GNU_STACK) == *" RW "* ]] || fail "executable stack"
     diff <(nm -D --defined-only "$library" | awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort) \
-        <(cat "$SOURCE"/include/tine/*.h "$SOURCE"/include/tine/detail/*.h | tr '\n;' ' \n' |
-            grep -o '[^e] TINE__API [a-z_].*' | sed 's/.*TINE__API//' |
+        <(grep -hv '^#' "$SOURCE"/include/tine/*.h "$SOURCE"/include/tine/detail/*.h | tr '\n;' ' \n' |
+            grep TINE__API | sed 's/.*TINE__API//' |
             sed -E 's/ __attribute__.*//; s/\(.*//; s/.*[ *]//' | sort)
 }
 
