@@ -26,6 +26,8 @@ foreach(library tine_static tine_shared)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME tine)
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${library} PRIVATE tine::hwloc)
+  # Without probes, a frame wider than the guard lands in the next coroutine's stack.
+  target_compile_options(${library} INTERFACE $<$<COMPILE_LANGUAGE:C,CXX>:-fstack-clash-protection>)
 endforeach()
 set_target_properties(tine_static PROPERTIES EXPORT_NAME tine)
 set_target_properties(tine_shared PROPERTIES EXPORT_NAME shared

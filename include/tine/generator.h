@@ -28,7 +28,7 @@ TINE__API int tine_generator_next(tine_generator *generator, void *item);
  * fork, loop or listener. */
 TINE__API int tine_generator_yield(tine_generator *self, const void *item);
 
-/* Lets fn run to its end if it has started. NULL is allowed. */
+/* Cancels fn's open scopes, and lets it run to its end if it has started. NULL is allowed. */
 TINE__API void tine_generator_free(tine_generator *generator);
 
 #endif

@@ -20,22 +20,23 @@ typedef struct tine_cond {
     uint64_t opaque[2];
 } tine_cond;
 
-/* Unlocks the mutex while it waits, and holds it again on return, whatever the result. */
+/* Unlocks the mutex while it waits, and holds it again on return, whatever the result.
+ * Returns -EINVAL if the mutex is not locked. */
 TINE__API int tine_cond_wait(tine_cond *cond, tine_mutex *mutex, tine_time deadline);
 TINE__API void tine_cond_signal(tine_cond *cond);
 TINE__API void tine_cond_broadcast(tine_cond *cond);
 
-/* Starts with no permits. Waiters are served in order, so a large request is not overtaken. */
+/* Starts with no permits. A request waits behind a larger one that came first. */
 typedef struct tine_semaphore {
-    uint64_t opaque[3];
+    uint64_t opaque[4];
 } tine_semaphore;
 
 TINE__API int tine_semaphore_acquire(tine_semaphore *semaphore, size_t permits, tine_time deadline);
 TINE__API void tine_semaphore_release(tine_semaphore *semaphore, size_t permits);
 
-/* Readers and writers are served in order, so a reader must not take it twice. */
+/* A reader waits behind a writer that came first, so it must not take the lock twice. */
 typedef struct tine_rwlock {
-    uint64_t opaque[3];
+    uint64_t opaque[4];
 } tine_rwlock;
 
 TINE__API int tine_rwlock_read(tine_rwlock *lock, tine_time deadline);

@@ -11,9 +11,10 @@ typedef int64_t tine_time;
 #define TINE_MS INT64_C(1000000)
 #define TINE_SEC INT64_C(1000000000)
 
-/* The deadline that never expires, and one that has expired already. */
+/* The deadline that never expires, and one that has expired already; which is not zero, so that
+ * it means the same in an options struct. */
 #define TINE_FOREVER INT64_MAX
-#define TINE_NO_WAIT INT64_C(0)
+#define TINE_NO_WAIT INT64_C(1)
 
 TINE__API tine_time tine_now(void);
 

@@ -135,10 +135,12 @@ static void begin_turn(struct worker *self) {
     store_relaxed(&agenda->turn, false);
     struct queue due = tine__claim_due_timers(self);
     for (struct fiber *fiber; (fiber = queue_take(&due));) make_ready(self, fiber);
-    /* Only a turn that the monitor asked for shows that time has passed. */
-    if (!load_relaxed(&agenda->is_watched)) return;
+    agenda->is_wokens_tick = !agenda->is_wokens_tick;
+    if (!agenda->is_wokens_tick) agenda->last_supply = MOVABLE_FIBERS; /* so that a job is next */
+    agenda->hog_is_due =
+        !agenda_has_jobs(agenda) || agenda->job_picks != agenda->job_picks_at_last_hog;
     agenda->oldest_is_due = true;
-    if (!needs_turns(agenda)) agenda->is_watched = false;
+    if (load_relaxed(&agenda->is_watched) && !needs_turns(agenda)) agenda->is_watched = false;
 }
 
 static struct fiber *take_from(struct agenda *agenda, struct queue *queue) {
@@ -171,27 +173,41 @@ static struct fiber *take_in_rotation(struct worker *self, struct fiber *spare, 
                               : agenda_has_jobs(agenda)  ? tine__start_coroutine(self, spare)
                                                          : NULL;
         if (!fiber) continue;
-        agenda->last_source = supply;
+        agenda->last_supply = supply;
         return fiber;
     }
     return NULL;
 }
 
+static struct fiber *take_woken(struct worker *self) {
+    struct agenda *agenda = &self->agenda;
+    struct fiber *fiber = agenda->last_supply == READY_FIBERS ? take_movable(self) : NULL;
+    agenda->last_supply = fiber ? MOVABLE_FIBERS : READY_FIBERS;
+    if (!fiber) fiber = take_from(agenda, &agenda->ready);
+    return fiber ? fiber : take_movable(self);
+}
+
+static struct fiber *take_hog(struct agenda *agenda) {
+    agenda->job_picks_at_last_hog = agenda->job_picks;
+    agenda->hog_is_due = false;
+    return take_from(agenda, &agenda->hogs);
+}
+
 struct fiber *tine__pick(struct worker *self, struct fiber *spare, enum pick_reason reason) {
     struct agenda *agenda = &self->agenda;
-    struct fiber *next = NULL;
     if (load_relaxed(&agenda->inbox)) collect_mail(self);
-    if (unlikely(load_relaxed(&agenda->turn))) {
-        begin_turn(self);
-        if (reason != HOG_GAVE_WAY) next = take_from(agenda, &agenda->hogs);
-    }
-    unsigned first = agenda->last_source + 1;
+    if (unlikely(load_relaxed(&agenda->turn))) begin_turn(self);
+    struct fiber *next = unlikely(agenda->is_wokens_tick) ? take_woken(self) : NULL;
+    if (!next) agenda->is_wokens_tick = false;
+    if (!next && unlikely(agenda->hog_is_due)) next = take_hog(agenda);
+
+    unsigned first = agenda->last_supply + 1;
     if (!agenda_has_jobs(agenda))
         agenda->yields_to_jobs = 0;
     else if (reason == YIELDED && agenda->yields_to_jobs++ < MAX_YIELDS_TO_JOBS)
         first = NEW_COROUTINES;
     if (!next) next = take_in_rotation(self, spare, first);
-    if (!next) next = take_from(agenda, &agenda->hogs);
+    if (!next && agenda->hogs.first) next = take_hog(agenda);
     if (next || reason != STOPPED) tine__become_busy(self);
     return next;
 }

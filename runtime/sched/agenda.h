@@ -5,8 +5,10 @@
  * Only when all are empty does the worker look for a fork to steal.
  *
  * Turns. While anything is pending on a busy worker, the monitor asks it for a turn at every tick.
- * A fiber that has to give two without waiting in between is a hog. Hogs queue apart, and get every
- * other tick, so neither class can starve the other however many each has.
+ * A fiber that has to give two without waiting in between is a hog, and queues apart. After a turn
+ * the fibers that were woken all go first, so that each does not wait behind a slice of
+ * computation. If they fill that tick, the next is for the hogs and the new coroutines, which
+ * alternate.
  *
  * Other threads. A resumer pushes the fiber onto its home's inbox, and then reads `is_resting` and
  * `is_watched`. The worker changes either one and then looks at the inbox. All of these steps are
@@ -30,7 +32,7 @@ static inline bool agenda_has_news(struct agenda *agenda) {
 /* By its own thread. Whether tine__pick should be called; it may still find nothing. */
 bool tine__agenda_has_work(struct worker *self);
 
-enum pick_reason { STOPPED, YIELDED, HOG_GAVE_WAY };
+enum pick_reason { STOPPED, YIELDED, GAVE_TURN };
 
 /* Returns the fiber to run next, or NULL. `spare`, unless NULL, is the caller and has finished its
  * coroutine; it may be given another. */

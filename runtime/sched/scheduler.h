@@ -35,8 +35,8 @@ struct agenda {
     bool leaver_is_ready;
     bool expects_mail; /* its last idleness was ended by the inbox */
     bool is_searching;
-    bool oldest_is_due;
-    unsigned last_source, job_picks, yields_to_jobs, probes;
+    bool is_wokens_tick, hog_is_due, oldest_is_due;
+    unsigned last_supply, job_picks, job_picks_at_last_hog, yields_to_jobs, probes;
     unsigned exclusive;        /* fibers that forbid it to start a fork */
     struct fiber *sole_runner; /* the one among them that forbids it to resume one too */
     struct fiber *own_runner;

@@ -80,6 +80,9 @@ void tine__scope_stop_watching(struct fiber *self);
 static inline void scope_enter(tine_scope *scope) {
     spin_lock(&scope->source.lock);
     scope->members++;
+    /* A scope that is used again starts afresh. */
+    if (unlikely(scope->failure_is_collected) && !load_relaxed(&scope->is_cancelled))
+        scope->failure = 0;
     spin_unlock(&scope->source.lock);
 }
 

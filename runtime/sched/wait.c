@@ -175,7 +175,7 @@ static ALWAYS_INLINE void give_way(struct fiber *self, unsigned flags) {
     if (!(flags & EXCLUSIVELY) && unlikely(self->forker.current || self->forker.outer))
         tine__tell_joiners_of_wait(self);
     if (unlikely(!self->has_stayed) && !is_asked) tine__stay(self);
-    struct fiber *next = pick(home, NULL, is_hog ? HOG_GAVE_WAY : YIELDED);
+    struct fiber *next = pick(home, NULL, is_asked ? GAVE_TURN : YIELDED);
     if (!next) return;
     if (!flags && may_move(self) && (!is_hog || idle_has_spare_worker(&home->scheduler->idle))) {
         agenda->leaver = self;

@@ -18,7 +18,7 @@ static struct call *call_of(void *fallback) {
 }
 
 static void finish(struct call *call, int error) {
-    bool must_be_seen = !call->input || error != -ETIMEDOUT;
+    bool must_be_seen = !call->input || (!call->input->is_promise && error != -ETIMEDOUT);
     tine__future_settle(current_fiber(), &call->future, error, must_be_seen);
     if (call->input) tine__future_let_go(call->input);
     tine__future_let_go(&call->future);

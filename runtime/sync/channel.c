@@ -165,7 +165,7 @@ static ALWAYS_INLINE int transfer(tine_chan *chan, enum direction direction, voi
     for (unsigned times = 0; chan->capacity; times++) {
         size_t moved = use_lane(self, chan, direction, items, count);
         if (moved) return (int)moved;
-        if (deadline == TINE_NO_WAIT || !linger(self, chan, direction, times)) break;
+        if (deadline <= TINE_NO_WAIT || !linger(self, chan, direction, times)) break;
     }
     struct queue claimed = {0};
     spin_lock(&chan->source.lock);

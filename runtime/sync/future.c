@@ -35,16 +35,29 @@ tine_future *tine_promise(size_t size, tine_drop *drop) {
 static void lock(tine_future *future) { spin_lock(&future->source.lock); }
 static void unlock(tine_future *future) { spin_unlock(&future->source.lock); }
 
+static void run_listeners(struct fiber *self, struct list listeners, bool may_nest);
+
+static void drop_and_free(struct fiber *self, struct listener *disposal) {
+    (void)self;
+    tine_future *future = disposal->future;
+    future->drop(future->value);
+    free(future);
+}
+
 static void let_go_and_unlock(tine_future *future) {
     bool is_last = --future->references == 0;
     unlock(future);
     if (!is_last) return;
     if (future->must_be_seen && !future->heirs) report_lost_failure("a future", "", future->error);
-    if (future->lender)
-        tine__future_let_go(future->lender);
-    else if (future->is_done && !future->error && future->drop)
-        future->drop(future->value);
-    free(future);
+    if (future->lender) tine__future_let_go(future->lender);
+    if (future->lender || future->error || !future->drop) {
+        free(future);
+        return;
+    }
+    struct list alone = {0};
+    future->disposal = (struct listener){.future = future, .run = drop_and_free};
+    list_append(&alone, &future->disposal.link);
+    run_listeners(current_fiber(), alone, true);
 }
 
 void tine__future_hold(tine_future *future) {

@@ -29,6 +29,7 @@ struct tine_future {
     size_t heirs;           /* derived futures, which speak for it */
     tine_scope *call;       /* to cancel if it is failed from outside */
     void (*on_failure_from_outside)(struct fiber *self, tine_future *future);
+    struct listener disposal; /* a drop may free the next future of a chain, so it runs as one */
     size_t size;
     tine_drop *drop;
     void *value;         /* in its own allocation, or else in the lender's */

@@ -132,6 +132,8 @@ void tine_generator_free(tine_generator *generator) {
     if (!generator) return;
     if (generator->state == RUNNING || generator->state == ABANDONED)
         tine__die("tine_generator_free", "the generator is running");
+    if (generator->innermost && !generator->outermost->is_shield)
+        tine__scope_cancel(current_fiber(), generator->outermost);
     if (generator->state == SUSPENDED) enter(generator, ABANDONED, -ECANCELED);
     tine__strand_end(&generator->own);
 }

@@ -6,8 +6,8 @@
 #include <tine/locks.h>
 
 #include "sched/wait.h"
+#include "sync/fairness.h"
 
-#define STARVING MICROSECONDS(500)
 /* Steps of tine__back_off. Long pauses leave the holder its cache line for many turns. */
 #define FIRST_SPIN 3
 #define LAST_SPIN 5
@@ -17,8 +17,6 @@ enum {
     HAS_WAITERS = 2, /* may be set in vain; changes only under the source's lock */
     HAS_WOKEN = 4,   /* a waiter is on its way to try again, so no other need be woken */
 };
-
-enum { TRY_AGAIN = 1, HANDED_OVER };
 
 struct mutex {
     struct source source;
@@ -58,7 +56,7 @@ static bool lock_or_ask(struct mutex *mutex, unsigned to_clear) {
 OUT_OF_LINE static int lock_contended(struct fiber *self, struct mutex *mutex, tine_time deadline,
                                       unsigned flags) {
     /* The holder can be running only if there is another thread for it to run on. */
-    bool may_spin = deadline != TINE_NO_WAIT &&
+    bool may_spin = deadline > TINE_NO_WAIT &&
                     (!self->home || self->home->scheduler->info.workers > 1) &&
                     !(load_relaxed(&mutex->state) & HAS_WAITERS);
     for (unsigned steps = FIRST_SPIN; may_spin && steps <= LAST_SPIN;) {
@@ -76,7 +74,7 @@ OUT_OF_LINE static int lock_contended(struct fiber *self, struct mutex *mutex, t
         /* It may be free, if the waiter that was woken for it has not had its turn. */
         if (result == -ETIMEDOUT && try_lock(mutex)) return 0;
         if (result != TRY_AGAIN) return MIN(result, 0);
-        waiter.count = cpu_ticks() - began > STARVING;
+        waiter.count = is_starving(began);
     }
 }
 
@@ -141,6 +139,7 @@ int tine_cond_wait(tine_cond *public, tine_mutex *mutex, tine_time deadline) {
     if (!cond || !mutex) return -EINVAL;
     struct fiber *self = current_fiber();
     if (wait_begin(self)) return -ECANCELED;
+    if (!(load_relaxed(&((struct mutex *)mutex)->state) & LOCKED)) return -EINVAL;
     /* Whoever takes the mutex next cannot signal until we are listed. */
     spin_lock(&cond->source.lock);
     tine_mutex_unlock(mutex);

@@ -8,8 +8,10 @@ _Static_assert(sizeof(tine_scope) <= sizeof(tine_scope_storage), "the storage ho
 
 static const tine_scope_options defaults;
 
-static bool are_valid(const tine_scope_options *options) {
-    return coroutine_stack_size(options->stack_size) && RESERVED_IS_ZERO(options);
+static const char *fault_in(const tine_scope_options *options) {
+    if (!coroutine_stack_size(options->stack_size))
+        return "stack_size must be from 16 KiB to 1 GiB";
+    return RESERVED_IS_ZERO(options) ? NULL : "the reserved words must be zero";
 }
 
 static ALWAYS_INLINE void initialise(tine_scope *scope, struct scheduler *scheduler,
@@ -45,9 +47,8 @@ static tine_scope *enter(struct fiber *self, tine_scope *scope) {
 
 tine_scope *tine_scope_open(tine_scope_storage *storage, const tine_scope_options *options) {
     if (!options) options = &defaults;
-    if (!storage || !are_valid(options))
-        tine__die("tine_scope_open", "no storage, a stack_size outside 16 KiB to 1 GiB, or a "
-                                     "reserved word that is not zero");
+    const char *fault = storage ? fault_in(options) : "the storage is NULL";
+    if (fault) tine__die("tine_scope_open", fault);
     struct fiber *self = current_fiber();
     tine_scope *scope = (tine_scope *)storage, *parent = self->context.enclosing;
     initialise(scope, current_scheduler(self), options, parent ? parent->deadline : TINE_FOREVER);
@@ -130,7 +131,7 @@ void tine_scope_close(tine_scope *scope) {
 
 int tine_scope_new(const tine_scope_options *options, tine_scope **out) {
     if (!options) options = &defaults;
-    if (!out || !are_valid(options)) return -EINVAL;
+    if (!out || fault_in(options)) return -EINVAL;
     struct scheduler *scheduler = current_scheduler(current_fiber());
     tine_scope *scope = scheduler ? allocate_lines(sizeof *scope) : NULL;
     if (!scope) return -ENOMEM;

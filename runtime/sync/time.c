@@ -7,10 +7,10 @@ static tine_time add_saturating(tine_time time, tine_time duration) {
     return __builtin_add_overflow(time, duration, &sum) ? TINE_FOREVER : sum;
 }
 
-/* Never TINE_NO_WAIT, which as an option means no deadline. */
+/* Never zero, which as an option means no deadline. */
 tine_time tine_in(tine_time duration) {
     tine_time deadline = add_saturating(clock_now(), duration);
-    return MAX(deadline, TINE_NO_WAIT + 1);
+    return MAX(deadline, TINE_NO_WAIT);
 }
 
 static int sleep_until(struct fiber *self, tine_time time) {

@@ -2,12 +2,12 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "sched/fiber.h"
 #include "support/coroutines.h"
 #include "support/system.h"
 
 static volatile bool keeps_going = true;
 
-/* One byte at its far end, as a function without stack probes would touch. */
 __attribute__((noinline)) static int use_frame(size_t size) {
     volatile char frame[size];
     frame[0] = 1;
@@ -57,10 +57,10 @@ static void overflow_with_a_handler(void) {
 }
 
 TEST_ONCE(overflow_hits_a_guard_is_named_and_reaches_the_hosts_handler) {
-    for (int variant = 0; variant < 8; variant++) {
-        last_frame = variant & 1 ? 130 << 10 : 0;
-        fake.ignore_guard_advice = variant & 2;
-        in_generator = variant & 4;
+    for (int variant = 0; variant < 12; variant++) {
+        last_frame = (size_t[]){0, 130 << 10, 1100 << 10}[variant / 4];
+        fake.ignore_guard_advice = variant & 1;
+        in_generator = variant & 2;
         const char *option = in_generator ? "stack_size in tine_generator_options"
                                           : "stack_size in tine_scope_options";
         struct child child = run_in_child(overflow_by_default);
@@ -97,6 +97,23 @@ static void overflow_on_another_worker(void) {
 
 TEST_ONCE(overflow_is_named_on_a_worker_that_has_started_no_coroutine) {
     CHECK(strstr(run_in_child(overflow_on_another_worker).errors, "stack overflow in a coroutine"));
+}
+
+/* As the far end of a frame would, in a library that was built without stack probes. */
+static int write_below_the_stack(void *unused) {
+    *(volatile char *)(current_fiber()->strand.stack.base - (200 << 10)) = 1;
+    return unused != NULL;
+}
+
+static void miss_the_stack(void) {
+    signal(SIGSEGV, SIG_DFL);
+    TINE_SCOPE(scope);
+    for (int i = 0; i < 3; i++) SPAWN(scope, i == 1 ? write_below_the_stack : sleep_for_ever, NULL);
+}
+
+TEST_ONCE(guard_is_wide_enough_for_a_large_frame_without_probes) {
+    for (int i = 0; i < 2; i++, fake.ignore_guard_advice = true)
+        CHECK(strstr(run_in_child(miss_the_stack).errors, "stack overflow"));
 }
 
 static void raise_segv(void) {

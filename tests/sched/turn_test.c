@@ -1,4 +1,5 @@
 /* Whatever is ready gets to run, however busy the workers are. */
+#include "sched/scheduler.h"
 #include "support/coroutines.h"
 #include "support/system.h"
 
@@ -87,6 +88,34 @@ TEST(timers_wakeups_and_new_coroutines_get_turns_beside_every_kind_of_hog) {
         need_turns();
         enough = true;
     }
+}
+
+static atomic_uint slices;
+
+static int compute_in_slices(void *unused) {
+    /* With a turn pending, a call that succeeds at once gives way. */
+    for (int i = 0; i < 4 && !enough; i++, slices++) {
+        WAIT_UNTIL(current_fiber()->home->agenda.turn || enough);
+        tine_sleep(0);
+    }
+    return unused != NULL;
+}
+
+/* Counted in slices rather than in time, which the machine may stretch. */
+static void sleep_among_computing_coroutines(void) {
+    TINE_SCOPE(scope);
+    for (int i = 0; i < 2000; i++) SPAWN(scope, compute_in_slices, NULL);
+    for (int i = 0; i < 100; i++) {
+        unsigned before = slices;
+        tine_sleep(100 * TINE_US);
+        CHECK(slices - before < 10);
+    }
+    enough = true;
+}
+
+TEST_ONCE(timer_does_not_wait_behind_a_crowd_of_computing_coroutines) {
+    setenv("TINE_WORKERS", "1", 1);
+    in_coroutine(sleep_among_computing_coroutines);
 }
 
 static int stop_after_turns(void *unused) {

@@ -170,6 +170,26 @@ static void run_long_chains(void) {
 
 TEST_ONCE(chains_100000_long_fit_a_coroutines_stack) { in_coroutine(run_long_chains); }
 
+static void free_next(void *value) {
+    drops++;
+    tine_future_free(*(tine_future **)value);
+}
+
+static void free_linked_values(void) {
+    tine_future *head = NULL;
+    for (int i = 0; i < 100000; i++) {
+        tine_future *next = head;
+        head = tine_promise(sizeof(void *), free_next);
+        CHECK_EQUAL(tine_future_complete(head, &next), 0);
+    }
+    tine_future_free(head);
+    CHECK_EQUAL(drops, 100000);
+}
+
+TEST_ONCE(chain_of_values_that_each_hold_the_next_future_is_freed) {
+    in_coroutine(free_linked_values);
+}
+
 static void await_shared_in_listener(const void *value, void *result) {
     *(int *)result = outcome(shared) - *(const int *)value;
 }

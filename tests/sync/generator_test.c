@@ -85,6 +85,18 @@ TEST(scopes_of_a_generator_are_nested_in_whoever_is_calling_it) {
     tine_generator_free(generator);
 }
 
+static int yield_beside_a_sleeper(tine_generator *self, void *unused) {
+    TINE_SCOPE(scope);
+    SPAWN(scope, sleep_for_ever, unused);
+    return tine_generator_yield(self, &(int){1});
+}
+
+TEST(freeing_a_generator_cancels_its_scopes) {
+    tine_generator *generator = generate(yield_beside_a_sleeper, NULL);
+    CHECK_EQUAL(next(generator), 1);
+    tine_generator_free(generator);
+}
+
 static int take_first(void *generator) { return next(generator); }
 
 TEST_ONCE(suspended_generators_scope_holds_its_pool) {

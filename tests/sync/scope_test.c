@@ -46,6 +46,8 @@ TEST(scope_that_keeps_going_reports_each_failure_after_the_last_was_collected) {
     CHECK(!tine_scope_is_cancelled(scope));
     SPAWN(scope, return_argument, as_pointer(-ENOENT));
     CHECK_EQUAL(tine_scope_wait(scope, TINE_FOREVER), -ENOENT);
+    SPAWN(scope, count_call, NULL);
+    FINISH(scope);
 }
 
 TEST(ecanceled_is_a_failure_only_from_a_coroutine_that_was_not_cancelled) {
@@ -145,6 +147,11 @@ TEST(deadline_cancels_a_scope_and_fails_it_with_etimedout) {
         SPAWN(scope, members[i], NULL);
         CHECK_EQUAL(tine_scope_wait(scope, TINE_FOREVER), -ETIMEDOUT);
         CHECK(tine_now() >= deadline);
+    }
+    {
+        TINE_SCOPE(expired, .deadline = TINE_NO_WAIT);
+        SPAWN(expired, sleep_for_ever, NULL);
+        CHECK_EQUAL(tine_scope_wait(expired, TINE_FOREVER), -ETIMEDOUT);
     }
     TINE_SCOPE(in_time, .deadline = tine_in(3600 * TINE_SEC));
     SPAWN(in_time, count_call, NULL);
