@@ -32,6 +32,7 @@ static bool needs_turns(struct agenda *agenda) {
 }
 
 void tine__watch(struct worker *worker) {
+    if (!worker->scheduler->interleaves) return;
     worker->agenda.is_watched = true;
     if (monitor_wake(worker->scheduler)) return;
     /* Until there is a monitor, each turn asks for the next. */

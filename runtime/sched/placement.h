@@ -40,7 +40,7 @@ static ALWAYS_INLINE int submit(struct fiber *self, struct job job) {
     struct scheduler *scheduler = job.scope->scheduler;
     if (unlikely(job.scope->generation != tine__generation)) return -EINVAL;
     if (unlikely(!scheduler)) return -ENOMEM;
-    if (unlikely(!scheduler->has_jobs)) scheduler->has_jobs = true;
+    begin_interleaving(scheduler);
     struct worker *home = home_in(self, scheduler);
     job.fp_mode = cpu_fp_mode();
     scope_enter(job.scope);

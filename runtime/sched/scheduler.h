@@ -106,7 +106,8 @@ struct scheduler {
     _Atomic(struct worker *) guests;            /* only grows */
     atomic_int beside_guest; /* hint: the worker pinned where a guest last ran, or NO_SLEEPER */
     atomic_bool stopping;
-    atomic_bool has_jobs; /* or ever had; spares pure fork/join programs a look at the backlogs */
+    /* It has had a coroutine, or a task that waited. Until then it needs no backlogs or turns. */
+    atomic_bool interleaves;
     struct worker *workers;
     unsigned worker_count; /* those past info.workers have no thread */
     uint16_t *victims;
@@ -144,6 +145,10 @@ struct scheduler *tine__scheduler_of_outsider(struct fiber *self);
 static inline struct scheduler *current_scheduler(struct fiber *self) {
     struct worker *worker = self->forker.worker;
     return worker ? worker->scheduler : tine__scheduler_of_outsider(self);
+}
+
+static inline void begin_interleaving(struct scheduler *scheduler) {
+    if (unlikely(!scheduler->interleaves)) scheduler->interleaves = true;
 }
 
 /* The caller's own thread as a worker of `scheduler`, or NULL. */

@@ -70,7 +70,7 @@ static bool try_backlog(struct search *search, struct worker *victim, int kind) 
 static bool steal_jobs(struct search *search) {
     struct worker *self = search->self;
     struct scheduler *scheduler = self->scheduler;
-    if (!load_relaxed(&scheduler->has_jobs)) return false;
+    if (!load_relaxed(&scheduler->interleaves)) return false;
     for (unsigned i = 0; i + 1 < scheduler->worker_count; i++)
         for (int kind = BACKLOGS; kind-- > 0;)
             if (try_backlog(search, &scheduler->workers[self->victims[i]], kind)) return true;

@@ -81,9 +81,11 @@ void tine__wake_joiner(struct fiber *self, uint64_t parks) {
 }
 
 void tine__tell_joiners_of_wait(struct fiber *self) {
+    if (self->home) begin_interleaving(self->home->scheduler);
     for (struct forker *forker = &self->forker; forker; forker = forker->outer)
         for (struct task *task = forker->current; task && !task->has_waited;
              task = parent_of(task)) {
+            if (task->joiner->home) begin_interleaving(task->joiner->home->scheduler);
             task->has_waited = true;
             if (task->joiner != self && claim_joiner(task, 0)) resume(self, task->joiner);
         }

@@ -52,7 +52,7 @@ static inline void leave_seat(struct worker *guest) {
 static inline void wake_for_any_work(struct worker *self, unsigned most, bool is_free) {
     struct scheduler *scheduler = self->scheduler;
     wake_for_forks(self, most);
-    if (scheduler->has_jobs && idle_can_wake(&scheduler->idle, COROUTINES, most))
+    if (scheduler->interleaves && idle_can_wake(&scheduler->idle, COROUTINES, most))
         tine__wake_for_jobs(self, most, is_free);
 }
 

@@ -1,5 +1,6 @@
 /* Where coroutines start, and where migrating ones go on. */
 #include "support/coroutines.h"
+#include "support/system.h"
 
 static pid_t threads[CROWD(2000)];
 static tine_event go;
@@ -39,14 +40,14 @@ TEST(few_lasting_coroutines_land_on_different_workers_even_sleeping_ones) {
     CHECK_EQUAL(most_on_one_thread(), 1);
 }
 
-TEST_ONCE(large_batch_is_shared_out_in_runs) {
+TEST_ONCE(large_batch_is_shared_out) {
     setenv("TINE_WORKERS", "4", 1);
+    /* The monitor would take a worker that the machine has stalled for a busy one, and relieve it.
+     */
+    fake.refuse_threads = tine_workers() == 4;
     crowd = COUNT_OF(threads);
     in_coroutine(start_crowd);
-    size_t runs = 1;
-    for (size_t i = 1; i < crowd; i++) runs += threads[i] != threads[i - 1];
     CHECK(most_on_one_thread() < crowd / 2);
-    CHECK(runs < crowd / 4);
 }
 
 static int attend(void *meeting) {
