@@ -20,7 +20,8 @@ function(contender suite name)
   add_executable(${suite}_${name} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${suite}_${name} PRIVATE ${suite}_cases ${arg_LINK})
   target_compile_definitions(${suite}_${name} PRIVATE
-    FROM_TASK=$<STREQUAL:${name},in-task> MIGRATES=$<STREQUAL:${name},migrating>)
+    FROM_TASK=$<STREQUAL:${name},in-task> FROM_MAIN=$<STREQUAL:${name},from-main>
+    MIGRATES=$<STREQUAL:${name},migrating>)
   add_dependencies(bench ${suite}_${name})
 endfunction()
 
@@ -34,6 +35,7 @@ contender(fork_join mutex-pool mutex_pool.cpp)
 
 contender(coroutines tine tine.c LINK tine::tine)
 contender(coroutines migrating tine.c LINK tine::tine)
+contender(coroutines from-main tine.c LINK tine::tine)
 contender(coroutines shared tine.c LINK tine::shared)
 contender(coroutines pthreads pthreads.cpp)
 contender(coroutines spinning spinning.c)

@@ -13,8 +13,6 @@
 #define SHORTEST_RUN 0.02
 #define CROWD 1000000
 
-enum { WRONG = 3, NOT_OFFERED };
-
 static double figure = INFINITY;
 
 static double now(void) {

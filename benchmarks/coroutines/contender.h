@@ -18,6 +18,8 @@ extern "C" {
 #define SELECTED 4
 #define BUSY_FIB 32
 
+enum exit_status { WRONG = 3, NOT_OFFERED };
+
 /* A contender leaves out what it has nothing for. */
 #define KERNEL __attribute__((weak))
 

@@ -1,4 +1,5 @@
-/* With MIGRATES, every scope lets its coroutines migrate. */
+/* With MIGRATES, every scope lets its coroutines migrate. With FROM_MAIN, the kernels are called on
+ * the main thread and not in a coroutine. */
 #include <stdlib.h>
 #include <tine.h>
 
@@ -22,7 +23,7 @@ void contender_run(unsigned workers, void (*fn)(void)) {
     tine_pool *pool;
     measure_case = fn;
     if (tine_pool_new(&(tine_pool_options){.workers = workers}, &pool) != 0) abort();
-    tine_pool_run(pool, spawn_case, NULL);
+    tine_pool_run(pool, FROM_MAIN ? call_case : spawn_case, NULL);
     tine_pool_free(pool);
 }
 
@@ -265,7 +266,7 @@ void with_unstarted(long count, void (*measure)(void)) {
     long started = 0;
     SCOPE(scope);
     for (long i = 0; i < count; i++) tine_spawn(scope, add_one, &started);
-    if (started) abort();
+    if (started) exit(NOT_OFFERED);
     measure();
 }
 

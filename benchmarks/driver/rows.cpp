@@ -82,8 +82,10 @@ Suite coroutines() {
     rows.push_back({"unstarted", "unstarted", 1, budget(128), 1, 1, true});
     rows.push_back({"sleep", "sleep", 2, budget(100e-6), 1});
     rows.push_back({"busy_sleep", "busy_sleep", 2, budget(500e-6), 1});
-    return {
-        "coroutines", {"migrating", "shared"}, {"pthreads", "Boost.Fiber", "Go", "tokio"}, rows};
+    return {"coroutines",
+            {"migrating", "from-main", "shared"},
+            {"pthreads", "Boost.Fiber", "Go", "tokio"},
+            rows};
 }
 
 } // namespace

@@ -18,7 +18,7 @@ struct tine_scope {
     atomic_bool is_cancelled; /* set under the lock */
     atomic_bool needs_a_look; /* it is cancelled, or has a deadline */
     bool migrates, keeps_going, is_shield, is_on_heap;
-    bool is_calls;      /* the scope that an async call runs in, as a member of its parent */
+    bool is_calls; /* an async call runs in it, as a member of its parent; it has none of its own */
     bool owns_deadline; /* rather than inheriting it; changes under the lock */
     unsigned generation;
     tine_time deadline;

@@ -86,12 +86,9 @@ static void suspend_until(struct fiber *self, tine_time deadline, unsigned flags
         tine__timers_add(&agenda->timers, &alarm.timer);
         unlock_timers(agenda);
     }
-    bool vacates = flags & FOR_CHILDREN && is_resident(self);
-    if (vacates) count_resident(self->home, -1);
     if (flags & EXCLUSIVELY) begin_exclusion(self);
     suspend(self, flags);
     if (flags & EXCLUSIVELY) end_exclusion(self);
-    if (vacates) count_resident(self->home, 1);
     if (deadline != TINE_FOREVER && load_relaxed(&self->outcome) != -ETIMEDOUT) {
         spin_lock(&agenda->timer_lock);
         if (alarm.timer.referrer) tine__timers_remove(&alarm.timer);
@@ -136,11 +133,14 @@ static ALWAYS_INLINE int wait(struct fiber *self, tine_time deadline, unsigned f
     }
     if (unlikely(!self->has_stayed) && !(flags & (FOR_CHILDREN | EXCLUSIVELY))) tine__stay(self);
 
-    if (likely(until == TINE_FOREVER && !flags && self->kind == COROUTINE &&
-               !self->forker.open_forks && !self->pins))
+    bool vacates = flags & FOR_CHILDREN && is_resident(self);
+    if (vacates) count_resident(self->home, -1);
+    if (likely(until == TINE_FOREVER && !(flags & (EXCLUSIVELY | BRIEFLY)) &&
+               self->kind == COROUTINE && !self->forker.open_forks && !self->pins))
         suspend(self, 0);
     else
         wait_generally(self, until, flags);
+    if (vacates) count_resident(self->home, 1);
 
     note_acquire(self);
     int outcome = (int)load_relaxed(&self->outcome);
@@ -157,6 +157,7 @@ int tine__wait_or_relock(struct source *source, struct list *list, struct waiter
                          tine_time deadline, unsigned flags) {
     if (unlikely(has_expired(deadline))) return -ETIMEDOUT;
     wait_arm(waiter->fiber, flags);
+    waiter->is_unrivalled = flags & FIRMLY && deadline == TINE_FOREVER;
     enlist(source, list, waiter);
     if (flags & AT_FRONT) list->first = &waiter->link;
     spin_unlock(&source->lock);

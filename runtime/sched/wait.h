@@ -36,10 +36,11 @@ enum wait_flags {
 struct waiter {
     struct link link;
     struct fiber *fiber;
-    void *data;   /* what the source needs to serve it */
-    size_t count; /* the same */
-    int index;    /* the outcome if this entry is claimed */
-    int result;   /* set by the claimer */
+    void *data;         /* what the source needs to serve it */
+    size_t count;       /* the same */
+    int index;          /* the outcome if this entry is claimed */
+    int result;         /* set by the claimer */
+    bool is_unrivalled; /* nothing else can end the wait, so the source's lock is claim enough */
 };
 
 /* Whether a task that descends from an outside thread is running on the fiber. */
@@ -73,7 +74,10 @@ static ALWAYS_INLINE struct fiber *unhindered_fiber(void) {
 
 /* Sequentially consistent: either a canceller sees it, or tine__wait sees the cancellation. */
 static inline void wait_arm(struct fiber *self, unsigned flags) {
-    self->outcome = flags & FIRMLY || self->context.shields ? ARMED_FIRMLY : ARMED_CANCELLABLE;
+    if (flags & FIRMLY || unlikely(self->context.shields))
+        store_release(&self->outcome, ARMED_FIRMLY);
+    else
+        self->outcome = ARMED_CANCELLABLE;
 }
 
 static inline bool claim_if_armed_as(struct fiber *fiber, int64_t armed, int result) {
@@ -111,7 +115,8 @@ static inline bool claim_first(struct source *source, struct list *list) {
     struct waiter *waiter = first_waiter(list);
     cpu_prefetch_to_write(waiter->data);
     list_remove(list, &waiter->link);
-    bool claimed = claim(waiter->fiber, waiter->index);
+    if (waiter->is_unrivalled) store_relaxed(&waiter->fiber->outcome, 0);
+    bool claimed = waiter->is_unrivalled || claim(waiter->fiber, waiter->index);
     source->waiters -= claimed;
     return claimed;
 }

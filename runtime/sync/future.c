@@ -17,12 +17,13 @@ struct listening {
 tine_future *tine__future_new(size_t head_size, size_t size, tine_drop *drop) {
     head_size = round_up(head_size, alignof(max_align_t));
     tine_future *future = size < PTRDIFF_MAX - head_size ? allocate(head_size + size) : NULL;
-    if (future)
-        *future = (tine_future){.references = 1,
-                                .holders = 1,
-                                .size = size,
-                                .drop = drop,
-                                .value = (char *)future + head_size};
+    if (!future) return NULL;
+    /* Less than the whole, which compilers would clear with a slow string instruction. */
+    memset(future, 0, offsetof(tine_future, references));
+    future->references = future->holders = 1;
+    future->size = size;
+    future->drop = drop;
+    future->value = (char *)future + head_size;
     return future;
 }
 

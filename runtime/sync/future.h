@@ -19,8 +19,6 @@ struct listener {
 struct tine_future {
     struct source source; /* its lock is for all that changes */
     struct list waiters, listeners;
-    size_t references;
-    size_t holders; /* the references that users have, and so could complete it through */
     int error;
     bool is_done;
     bool is_promise;
@@ -29,11 +27,14 @@ struct tine_future {
     size_t heirs;           /* derived futures, which speak for it */
     tine_scope *call;       /* to cancel if it is failed from outside */
     void (*on_failure_from_outside)(struct fiber *self, tine_future *future);
+    tine_future *lender; /* whose value it has; it holds a reference, and has no lender itself */
+    /* All of the above start as zero. */
+    size_t references;
+    size_t holders;           /* the references that users have, and so could complete it through */
     struct listener disposal; /* a drop may free the next future of a chain, so it runs as one */
     size_t size;
     tine_drop *drop;
-    void *value;         /* in its own allocation, or else in the lender's */
-    tine_future *lender; /* whose value it has; it holds a reference, and has no lender itself */
+    void *value; /* in its own allocation, or else in the lender's */
 };
 
 /* A pending future with one holder, at the start of `head_size` bytes; or NULL. */

@@ -117,8 +117,8 @@ void tine_scope_close(tine_scope *scope) {
     if (unlikely(!scope || self->context.enclosing != scope || self->context.root->scope == scope))
         tine__die("tine_scope_close", "this is not the innermost scope that the caller opened");
     if (unlikely(self->forker.inner_forks)) tine__finish_forks_in_scope(self);
-    int failure;
-    wait_for_members(self, scope, false, TINE_FOREVER, FIRMLY, &failure);
+    int failure = 0;
+    if (!scope->is_calls) wait_for_members(self, scope, false, TINE_FOREVER, FIRMLY, &failure);
     tine__scope_detach(scope);
     self->context.enclosing = scope->parent;
     self->context.shields -= scope->is_shield;

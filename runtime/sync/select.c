@@ -1,5 +1,6 @@
-/* A select holds the locks of all its sources, taken in order of address, while it tries its cases
- * and lists itself. So it never passes over a case that was ready all along. */
+/* Unless a first guess succeeds, a select holds the locks of all its sources, taken in order of
+ * address, while it tries its cases and lists itself. So it never passes over a case that was ready
+ * all along. */
 #include "sync/select.h"
 
 static const struct case_kind *kind_of(const tine_case *one) { return one->opaque[0]; }
@@ -29,6 +30,25 @@ static size_t random_below(struct fiber *self, size_t bound) {
     return (self->random >> 32) * bound >> 32;
 }
 
+/* With its source's lock. Returns whether it carried the case out. */
+static bool attempt(struct fiber *self, tine_case *one, struct queue *claimed) {
+    if (!source_of(one)) return kind_of(one) != NULL;
+    int result = kind_of(one)->attempt(self, source_of(one), one->opaque[2], claimed);
+    if (result != NOT_READY) one->result = MIN(result, 0);
+    return result != NOT_READY;
+}
+
+/* A busy select can usually do with one lock. The choice stays uniform. */
+static int attempt_one(struct fiber *self, tine_case *cases, size_t count, struct queue *claimed) {
+    size_t index = random_below(self, count);
+    struct source *source = count ? source_of(&cases[index]) : NULL;
+    if (!source) return count && kind_of(&cases[index]) ? (int)index : -1;
+    spin_lock(&source->lock);
+    bool is_done = attempt(self, &cases[index], claimed);
+    spin_unlock(&source->lock);
+    return is_done ? (int)index : -1;
+}
+
 /* In a uniformly random order. Returns the index of the case that it carried out, or -1. */
 static int attempt_each(struct fiber *self, tine_case *cases, size_t count, struct queue *claimed) {
     uint8_t untried[TINE_MAX_CASES];
@@ -37,13 +57,7 @@ static int attempt_each(struct fiber *self, tine_case *cases, size_t count, stru
         size_t place = random_below(self, left);
         int index = untried[place];
         untried[place] = untried[left - 1];
-        tine_case *one = &cases[index];
-        if (!kind_of(one)) continue;
-        if (!source_of(one)) return index;
-        int result = kind_of(one)->attempt(self, source_of(one), one->opaque[2], claimed);
-        if (result == NOT_READY) continue;
-        one->result = MIN(result, 0);
-        return index;
+        if (attempt(self, &cases[index], claimed)) return index;
     }
     return -1;
 }
@@ -74,18 +88,25 @@ static int wait_for_any(struct fiber *self, tine_case *cases, size_t count, stru
     return chosen;
 }
 
+static int choose_among_all(struct fiber *self, tine_case *cases, size_t count, tine_time deadline,
+                            struct queue *claimed) {
+    struct source *sources[count + 1];
+    size_t source_count = sort_sources(cases, count, sources);
+    for (size_t i = 0; i < source_count; i++) spin_lock(&sources[i]->lock);
+    int chosen = attempt_each(self, cases, count, claimed);
+    if (chosen < 0 && !has_expired(deadline))
+        return wait_for_any(self, cases, count, sources, source_count, deadline);
+    unlock_all(sources, source_count);
+    return chosen < 0 ? -ETIMEDOUT : chosen;
+}
+
 int tine_select(tine_case *cases, size_t count, tine_time deadline) {
     if (count > TINE_MAX_CASES || (count && !cases)) return -EINVAL;
     struct fiber *self = current_fiber();
     if (wait_begin(self)) return -ECANCELED;
-    struct source *sources[count + 1];
-    size_t source_count = sort_sources(cases, count, sources);
     struct queue claimed = {0};
-    for (size_t i = 0; i < source_count; i++) spin_lock(&sources[i]->lock);
-    int chosen = attempt_each(self, cases, count, &claimed);
-    if (chosen < 0 && !has_expired(deadline))
-        return wait_for_any(self, cases, count, sources, source_count, deadline);
-    unlock_all(sources, source_count);
+    int chosen = attempt_one(self, cases, count, &claimed);
+    if (chosen < 0) chosen = choose_among_all(self, cases, count, deadline, &claimed);
     resume_all(self, &claimed);
-    return chosen < 0 ? -ETIMEDOUT : chosen;
+    return chosen;
 }
