@@ -37,8 +37,8 @@ struct party {
 static struct party parties[RING_SIZE];
 static tine_time patience = TINE_FOREVER;
 
-static void spawn_party(tine_scope *scope, int (*fn)(void *), int index, struct party party) {
-    parties[index] = party;
+static void spawn_party(tine_scope *scope, int (*fn)(void *), int index, struct party *party) {
+    parties[index] = *party;
     if (tine_spawn(scope, fn, &parties[index])) abort();
 }
 
@@ -58,7 +58,7 @@ long run_yield(long count) {
     int yielders = 2 * (int)tine_workers();
     SCOPE(scope);
     for (int i = 0; i < yielders; i++)
-        spawn_party(scope, keep_yielding, i, (struct party){.count = count / yielders});
+        spawn_party(scope, keep_yielding, i, &(struct party){.count = count / yielders});
     tine_scope_wait(scope, TINE_FOREVER);
     return sum_of_parties(yielders);
 }
@@ -135,7 +135,7 @@ static long circulate(int size, long laps) {
     SCOPE(scope);
     for (int i = 0; i < size; i++)
         spawn_party(scope, i ? pass_token : start_token, i,
-                    (struct party){.count = laps, .in = chans[i], .out = chans[(i + 1) % size]});
+                    &(struct party){.count = laps, .in = chans[i], .out = chans[(i + 1) % size]});
     tine_scope_wait(scope, TINE_FOREVER);
     for (int i = 0; i < size; i++) tine_chan_free(chans[i]);
     return parties[0].sum;
@@ -169,7 +169,7 @@ long run_buffered(long count, int pairs) {
     SCOPE(scope);
     for (int i = 0; i < 2 * pairs; i++)
         spawn_party(scope, i < pairs ? produce : consume, i,
-                    (struct party){.count = count / pairs, .in = chan, .out = chan});
+                    &(struct party){.count = count / pairs, .in = chan, .out = chan});
     tine_scope_wait(scope, TINE_FOREVER);
     tine_chan_free(chan);
     return sum_of_parties(2 * pairs);
@@ -182,7 +182,7 @@ long run_select(long count) {
     for (int i = 0; i < SELECTED; i++) {
         tine_chan *chan = tine_chan_new(sizeof item, CHANNEL_CAPACITY);
         cases[i] = tine_case_recv(chan, &item);
-        spawn_party(scope, produce, i, (struct party){.count = count / SELECTED, .out = chan});
+        spawn_party(scope, produce, i, &(struct party){.count = count / SELECTED, .out = chan});
     }
     for (long i = 0; i < count; i++)
         sum += tine_select(cases, SELECTED, TINE_FOREVER) >= 0 ? item : 0;

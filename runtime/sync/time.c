@@ -13,16 +13,16 @@ tine_time tine_in(tine_time duration) {
     return MAX(deadline, TINE_NO_WAIT);
 }
 
+/* It gives no turn first: one that computed before would queue as a hog, and oversleep. */
 static int sleep_until(struct fiber *self, tine_time time) {
-    if (has_expired(time)) return 0;
+    if (is_cancelled(self)) return -ECANCELED;
     wait_arm(self, 0);
     return tine__wait(self, time, 0) == -ECANCELED ? -ECANCELED : 0;
 }
 
 int tine_sleep(tine_time duration) {
-    tine_time time = tine_in(duration);
     struct fiber *self = current_fiber();
-    return wait_begin(self) ? -ECANCELED : sleep_until(self, time);
+    return duration > 0 ? sleep_until(self, tine_in(duration)) : wait_begin(self);
 }
 
 tine_ticker tine_ticker_every(tine_time period) { return (tine_ticker){tine_in(period), period}; }
@@ -30,7 +30,8 @@ tine_ticker tine_ticker_every(tine_time period) { return (tine_ticker){tine_in(p
 int64_t tine_ticker_wait(tine_ticker *ticker, tine_time deadline) {
     if (!ticker || ticker->period < 1 || ticker->next < 0) return -EINVAL;
     struct fiber *self = current_fiber();
-    if (wait_begin(self) || sleep_until(self, MIN(ticker->next, deadline))) return -ECANCELED;
+    tine_time until = MIN(ticker->next, deadline);
+    if (has_expired(until) ? wait_begin(self) : sleep_until(self, until)) return -ECANCELED;
     tine_time late = clock_now() - ticker->next;
     if (late < 0) return -ETIMEDOUT;
     ticker->next = add_saturating(ticker->next + (late - late % ticker->period), ticker->period);
