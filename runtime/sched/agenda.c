@@ -68,6 +68,8 @@ static bool is_loose(struct fiber *fiber) { return load_acquire(&fiber->is_loose
 static void make_ready(struct worker *self, struct fiber *fiber) {
     if (is_loose(fiber) && offer_to_thieves(self, fiber))
         announce_job(self);
+    else if (fiber->migrates && fiber == *self->agenda.running)
+        queue_add_first(&self->agenda.ready, fiber);
     else
         queue_add(&self->agenda.ready, fiber);
 }
@@ -88,9 +90,11 @@ static void send_home(struct worker *home, struct fiber *fiber) {
         if (!tine__notify(home)) announce_job(home);
         return;
     }
+    bool migrates = fiber->migrates;
     struct fiber *newest = NULL;
     do fiber->next = newest;
     while (!atomic_compare_exchange_weak(&home->agenda.inbox, &newest, fiber));
+    if (migrates) home->agenda.has_migrant_mail = true;
     tine__notify(home);
 }
 
@@ -118,24 +122,24 @@ void tine__resume_elsewhere(struct fiber *self, struct fiber *fiber) {
     }
 }
 
-static void collect_mail(struct worker *self) {
-    struct fiber *newest = atomic_exchange(&self->agenda.inbox, NULL), *oldest = NULL;
-    for (struct fiber *next; newest; newest = next) {
+struct queue tine__take_mail(struct worker *worker) {
+    struct queue mail = {0};
+    for (struct fiber *newest = atomic_exchange(&worker->agenda.inbox, NULL), *next; newest;
+         newest = next) {
         next = newest->next;
-        newest->next = oldest;
-        oldest = newest;
+        queue_add_first(&mail, newest);
     }
-    for (struct fiber *next; oldest; oldest = next) {
-        next = oldest->next;
-        make_ready(self, oldest);
-    }
+    return mail;
+}
+
+static void make_all_ready(struct worker *self, struct queue fibers) {
+    for (struct fiber *fiber; (fiber = queue_take(&fibers));) make_ready(self, fiber);
 }
 
 static void begin_turn(struct worker *self) {
     struct agenda *agenda = &self->agenda;
     store_relaxed(&agenda->turn, false);
-    struct queue due = tine__claim_due_timers(self);
-    for (struct fiber *fiber; (fiber = queue_take(&due));) make_ready(self, fiber);
+    make_all_ready(self, tine__claim_due_timers(self));
     agenda->is_wokens_tick = !agenda->is_wokens_tick;
     if (!agenda->is_wokens_tick) agenda->last_supply = MOVABLE_FIBERS; /* so that a job is next */
     agenda->hog_is_due =
@@ -196,9 +200,13 @@ static struct fiber *take_hog(struct agenda *agenda) {
 
 struct fiber *tine__pick(struct worker *self, struct fiber *spare, enum pick_reason reason) {
     struct agenda *agenda = &self->agenda;
-    if (load_relaxed(&agenda->inbox)) collect_mail(self);
+    if (load_relaxed(&agenda->inbox)) make_all_ready(self, tine__take_mail(self));
     if (unlikely(load_relaxed(&agenda->turn))) begin_turn(self);
-    struct fiber *next = unlikely(agenda->is_wokens_tick) ? take_woken(self) : NULL;
+    /* A migrating caller that is ready again goes on, since no thief could take it from there. */
+    struct fiber *next = agenda->ready.first == *agenda->running && agenda->ready.first->migrates
+                             ? queue_take(&agenda->ready)
+                             : NULL;
+    if (!next && unlikely(agenda->is_wokens_tick)) next = take_woken(self);
     if (!next) agenda->is_wokens_tick = false;
     if (!next && unlikely(agenda->hog_is_due)) next = take_hog(agenda);
 

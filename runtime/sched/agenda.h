@@ -86,6 +86,9 @@ void tine__become_busy(struct worker *self);
  */
 bool tine__notify(struct worker *worker);
 
+/* Any thread. Empties the inbox; the caller must make them all ready. */
+struct queue tine__take_mail(struct worker *worker);
+
 void tine__resume_elsewhere(struct fiber *self, struct fiber *fiber);
 
 /* Makes a fiber ready whose wait the caller has claimed. */

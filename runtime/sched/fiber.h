@@ -71,6 +71,11 @@ static inline void queue_add(struct queue *queue, struct fiber *fiber) {
     queue->last = fiber;
 }
 
+static inline void queue_add_first(struct queue *queue, struct fiber *fiber) {
+    if (!(fiber->next = queue->first)) queue->last = fiber;
+    queue->first = fiber;
+}
+
 static inline struct fiber *queue_take(struct queue *queue) {
     struct fiber *fiber = queue->first;
     if (fiber) queue->first = fiber->next;

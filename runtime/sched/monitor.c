@@ -16,6 +16,10 @@ static void relieve(struct worker *stuck, unsigned ticks) {
     struct scheduler *scheduler = stuck->scheduler;
     struct queue due = tine__claim_due_timers(stuck);
     resume_all(current_fiber(), &due);
+    if (atomic_exchange(&stuck->agenda.has_migrant_mail, false)) {
+        struct queue mail = tine__take_mail(stuck);
+        resume_all(current_fiber(), &mail);
+    }
     for (unsigned i = 0; i < scheduler->info.workers; i++) {
         struct worker *other = &scheduler->workers[(ticks + i) % scheduler->info.workers];
         if (other == stuck || ignores_turns(other)) continue;

@@ -24,7 +24,8 @@ struct agenda {
     alignas(CACHE_LINE) _Atomic(struct fiber *) inbox; /* resumed from elsewhere, newest first */
     atomic_bool turn;                                  /* is wanted */
     atomic_bool is_watched;                            /* by the monitor */
-    atomic_bool is_resting; /* the thread is, or is about to be, parked */
+    atomic_bool is_resting;       /* the thread is, or is about to be, parked */
+    atomic_bool has_migrant_mail; /* the inbox got one that had not quite left its thread */
     struct parker parker;
 
     /* Only its thread uses these. */
