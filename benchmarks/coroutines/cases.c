@@ -26,7 +26,7 @@ static void expect(bool right) {
 }
 
 static void need(bool is_offered) {
-    if (!is_offered) exit(NOT_OFFERED);
+    if (!is_offered) _Exit(NOT_OFFERED);
 }
 
 /* Contenders differ a thousandfold, so the count doubles until a run is long enough to time. */

@@ -266,7 +266,7 @@ void with_unstarted(long count, void (*measure)(void)) {
     long started = 0;
     SCOPE(scope);
     for (long i = 0; i < count; i++) tine_spawn(scope, add_one, &started);
-    if (started) exit(NOT_OFFERED);
+    if (started) _Exit(NOT_OFFERED);
     measure();
 }
 

@@ -1,6 +1,7 @@
 #include "sched/agenda.h"
 
 #include "sched/coroutine.h"
+#include "sched/exclusion.h"
 #include "sched/monitor.h"
 #include "sched/placement.h"
 #include "sched/wait.h"
@@ -68,8 +69,8 @@ static bool is_loose(struct fiber *fiber) { return load_acquire(&fiber->is_loose
 static void make_ready(struct worker *self, struct fiber *fiber) {
     if (is_loose(fiber) && offer_to_thieves(self, fiber))
         announce_job(self);
-    else if (fiber->migrates && fiber == *self->agenda.running)
-        queue_add_first(&self->agenda.ready, fiber);
+    else if (fiber == *self->agenda.running && may_move(fiber))
+        self->agenda.leaver_is_ready = true; /* no thief could take it from the ready queue */
     else
         queue_add(&self->agenda.ready, fiber);
 }
@@ -202,11 +203,7 @@ struct fiber *tine__pick(struct worker *self, struct fiber *spare, enum pick_rea
     struct agenda *agenda = &self->agenda;
     if (load_relaxed(&agenda->inbox)) make_all_ready(self, tine__take_mail(self));
     if (unlikely(load_relaxed(&agenda->turn))) begin_turn(self);
-    /* A migrating caller that is ready again goes on, since no thief could take it from there. */
-    struct fiber *next = agenda->ready.first == *agenda->running && agenda->ready.first->migrates
-                             ? queue_take(&agenda->ready)
-                             : NULL;
-    if (!next && unlikely(agenda->is_wokens_tick)) next = take_woken(self);
+    struct fiber *next = unlikely(agenda->is_wokens_tick) ? take_woken(self) : NULL;
     if (!next) agenda->is_wokens_tick = false;
     if (!next && unlikely(agenda->hog_is_due)) next = take_hog(agenda);
 
@@ -217,6 +214,10 @@ struct fiber *tine__pick(struct worker *self, struct fiber *spare, enum pick_rea
         first = NEW_COROUTINES;
     if (!next) next = take_in_rotation(self, spare, first);
     if (!next && agenda->hogs.first) next = take_hog(agenda);
+    if (!next && agenda->leaver_is_ready) {
+        agenda->leaver_is_ready = false;
+        next = *agenda->running;
+    }
     if (next || reason != STOPPED) tine__become_busy(self);
     return next;
 }

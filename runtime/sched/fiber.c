@@ -17,6 +17,11 @@ OUT_OF_LINE struct fiber *tine__thread_fiber(void) {
     return tine__fiber = &own;
 }
 
+void tine__locate_stack(struct fiber *self) {
+    self->strand.stack = tine__thread_stack();
+    self->knows_stack = true;
+}
+
 struct fiber *tine__fiber_new(struct worker *home, enum fiber_kind kind, size_t stack_size,
                               void (*main)(void *)) {
     struct stack stack = tine__stack_take(stack_size);

@@ -96,10 +96,11 @@ static ALWAYS_INLINE struct fiber *current_fiber(void) {
     return likely(fiber) ? fiber : tine__thread_fiber();
 }
 
+void tine__locate_stack(struct fiber *self);
+
 /* Finding a thread's stack can take a read of /proc, so it is left until it is needed. */
 static inline struct stack *fiber_stack(struct fiber *fiber) {
-    if (unlikely(!fiber->knows_stack)) fiber->strand.stack = tine__thread_stack();
-    fiber->knows_stack = true;
+    if (unlikely(!fiber->knows_stack)) tine__locate_stack(fiber);
     return &fiber->strand.stack;
 }
 

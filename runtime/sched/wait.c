@@ -1,5 +1,6 @@
 #include "sched/wait.h"
 
+#include "sched/exclusion.h"
 #include "sched/placement.h"
 #include "sched/wake.h"
 #include "sched/worker.h"
@@ -33,22 +34,6 @@ struct queue tine__claim_due_timers(struct worker *worker) {
     }
     unlock_timers(agenda);
     return claimed;
-}
-
-/* A task may hold a pthread mutex across a loop or a join, and another task may take that mutex. So
- * meanwhile its thread starts no fork, and resumes none that has waited. Tasks that descend from a
- * coroutine take no such mutex, so their timers stay punctual. */
-static void begin_exclusion(struct fiber *self) {
-    self->home->agenda.exclusive++;
-    if (is_threads_task(self)) self->home->agenda.sole_runner = self;
-}
-
-static void end_exclusion(struct fiber *self) {
-    struct agenda *agenda = &self->home->agenda;
-    agenda->exclusive--;
-    if (agenda->sole_runner != self) return;
-    agenda->sole_runner = NULL;
-    resume_all(self, &agenda->held);
 }
 
 /* A reply from another core comes sooner than it would pay to be counted as a searcher. A resumer
@@ -166,41 +151,4 @@ int tine__wait_or_relock(struct source *source, struct list *list, struct waiter
     spin_lock(&source->lock);
     withdraw(source, list, waiter);
     return outcome;
-}
-
-static ALWAYS_INLINE void give_way(struct fiber *self, unsigned flags) {
-    struct worker *home = self->home;
-    struct agenda *agenda = &home->agenda;
-    bool is_asked = load_relaxed(&agenda->turn), is_hog = is_asked && self->is_hog;
-    self->is_hog = is_asked;
-    if (!(flags & EXCLUSIVELY) && unlikely(self->forker.current || self->forker.outer))
-        tine__tell_joiners_of_wait(self);
-    if (unlikely(!self->has_stayed) && !is_asked) tine__stay(self);
-    struct fiber *next = pick(home, NULL, is_asked ? GAVE_TURN : YIELDED);
-    if (!next) return;
-    if (!flags && may_move(self) && (!is_hog || idle_has_spare_worker(&home->scheduler->idle))) {
-        agenda->leaver = self;
-        agenda->leaver_is_ready = true;
-    } else {
-        queue_add(is_hog ? &agenda->hogs : &agenda->ready, self);
-        watch(home);
-    }
-    switch_to(self, next);
-}
-
-void tine__give_way(struct fiber *self, unsigned flags) {
-    /* A call that then succeeds at once is no wait, so it must not let other forks in either. */
-    if (self->forker.current || self->forker.open_forks || self->pins) flags = EXCLUSIVELY;
-    if (flags) begin_exclusion(self);
-    give_way(self, flags);
-    if (flags) end_exclusion(self);
-}
-
-int tine_yield(void) {
-    struct fiber *self = current_fiber();
-    if (likely(self->home))
-        give_way(self, 0);
-    else
-        tine__thread_yield();
-    return unlikely(is_cancelled(self)) ? -ECANCELED : 0;
 }

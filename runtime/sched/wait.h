@@ -43,11 +43,6 @@ struct waiter {
     bool is_unrivalled; /* nothing else can end the wait, so the source's lock is claim enough */
 };
 
-/* Whether a task that descends from an outside thread is running on the fiber. */
-static inline bool is_threads_task(const struct fiber *fiber) {
-    return fiber->kind == RUNNER && fiber->context.root->kind == THREAD;
-}
-
 /* Lets what is pending on the caller's worker run. `flags` is 0 or EXCLUSIVELY. */
 void tine__give_way(struct fiber *self, unsigned flags);
 

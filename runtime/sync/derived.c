@@ -82,8 +82,10 @@ static void hear(struct fiber *self, struct listener *listener) {
         is_heeded ? derived->rule(derived, (size_t)(input - derived->inputs), error) : UNDECIDED;
     if (outcome != UNDECIDED) {
         tine__future_settle(self, &derived->future, outcome, must_be_seen || outcome != error);
-        if (derived->at_work > 1) remove_listeners(derived, false);
+        if (derived->at_work > 1) remove_listeners(derived, derived->future.is_failed_from_outside);
     }
+    if (error && listener->future && derived->future.is_failed_from_outside)
+        tine__future_disinherit(listener->future, must_be_seen);
     stop_work(derived);
 }
 

@@ -11,7 +11,6 @@
 struct listening {
     struct list pending;
     unsigned depth;
-    struct listening *outer;
 };
 
 tine_future *tine__future_new(size_t head_size, size_t size, tine_drop *drop) {
@@ -78,31 +77,20 @@ void tine__future_borrow(tine_future *future, tine_future *lender) {
     tine__future_hold(future->lender);
 }
 
-/* Returns false if there is none. */
-static bool run_next_listener(struct fiber *self, struct listening *listening) {
-    struct listener *listener = (struct listener *)listening->pending.first;
-    if (!listener) return false;
-    list_remove(&listening->pending, &listener->link);
-    listener->run(self, listener);
-    return true;
-}
-
 static void run_listeners(struct fiber *self, struct list listeners, bool may_nest) {
     struct listening *outer = self->listening;
     if (outer && (!may_nest || outer->depth == MAX_NESTING)) {
+        /* First, since a later listener may await what these complete. */
         list_prepend_all(&outer->pending, listeners);
         return;
     }
-    struct listening own = {listeners, outer ? outer->depth + 1 : 1, outer};
+    struct listening own = {listeners, outer ? outer->depth + 1 : 1};
     self->listening = &own;
-    while (run_next_listener(self, &own)) continue;
+    for (struct listener *listener; (listener = (struct listener *)own.pending.first);) {
+        list_remove(&own.pending, &listener->link);
+        listener->run(self, listener);
+    }
     self->listening = outer;
-}
-
-/* A listener that awaits a future must not wait for work that is queued behind itself. */
-static void run_listeners_towards(struct fiber *self, tine_future *awaited) {
-    for (struct listening *level = self->listening; level && !tine_future_is_done(awaited);)
-        level = run_next_listener(self, level) ? self->listening : level->outer;
 }
 
 /* With the lock, once it is done. */
@@ -160,6 +148,7 @@ int tine_future_fail(tine_future *future, int error) {
     struct fiber *self = current_fiber();
     if (future->call) tine__scope_cancel(self, future->call);
     future->references++;
+    future->is_failed_from_outside = true;
     future->is_decided = true;
     finish_and_unlock(self, future, error, true);
     if (future->on_failure_from_outside) future->on_failure_from_outside(self, future);
@@ -173,7 +162,6 @@ int tine_future_await(tine_future *future, void *value, tine_time deadline) {
     struct fiber *self = current_fiber();
     if (wait_begin(self)) return -ECANCELED;
     if (!future) return -ENOMEM;
-    if (unlikely(self->listening)) run_listeners_towards(self, future);
     int result;
     lock(future);
     if (future->is_done) {
@@ -231,6 +219,13 @@ bool tine__future_take_over_error(tine_future *future) {
     future->must_be_seen = false;
     unlock(future);
     return must_be_seen;
+}
+
+void tine__future_disinherit(tine_future *future, bool must_be_seen) {
+    lock(future);
+    future->heirs--;
+    future->must_be_seen |= must_be_seen;
+    unlock(future);
 }
 
 void tine__future_add_listener(struct fiber *self, struct listener *listener, bool is_heir) {

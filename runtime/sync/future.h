@@ -22,7 +22,8 @@ struct tine_future {
     int error;
     bool is_done;
     bool is_promise;
-    bool must_be_seen;      /* its error came from a call, and nobody has had it yet */
+    bool must_be_seen; /* its error came from a call, and nobody has had it yet */
+    atomic_bool is_failed_from_outside;
     atomic_bool is_decided; /* nothing may begin to fill its value */
     size_t heirs;           /* derived futures, which speak for it */
     tine_scope *call;       /* to cancel if it is failed from outside */
@@ -59,5 +60,8 @@ bool tine__future_remove_listener(struct listener *listener, bool disinherits);
 
 /* Of a future that is done. Returns whether the caller now has an error that must be seen. */
 bool tine__future_take_over_error(tine_future *future);
+
+/* Gives it back, for an heir that turns out not to speak for it. */
+void tine__future_disinherit(tine_future *future, bool must_be_seen);
 
 #endif

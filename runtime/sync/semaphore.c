@@ -15,7 +15,7 @@ struct semaphore {
     struct source source; /* its lock is for the rest */
     struct list waiters;
     int64_t permits;  /* beyond those that an all-zero one starts with */
-    int64_t expected; /* by waiters that were woken to try again */
+    int64_t expected; /* by the waiter that was woken to try again */
 };
 
 struct request {
@@ -34,8 +34,10 @@ static void serve_and_unlock(struct fiber *self, struct semaphore *semaphore, in
     struct queue claimed = {0};
     for (struct request *request; (request = first_request(semaphore));) {
         int64_t wanted = (int64_t)request->waiter.count;
-        bool hands_over = is_starving(request->since);
-        if (wanted > initial + semaphore->permits - (hands_over ? 0 : semaphore->expected)) break;
+        bool starves = is_starving(request->since);
+        if (wanted > initial + semaphore->permits - (starves ? 0 : semaphore->expected)) break;
+        /* Only one at a time tries again, so that the front is its rightful place if it loses. */
+        bool hands_over = starves || semaphore->expected;
         if (!claim_first(&semaphore->source, &semaphore->waiters)) continue;
         if (hands_over)
             semaphore->permits -= wanted;

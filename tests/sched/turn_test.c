@@ -35,6 +35,11 @@ static int succeed_endlessly(void *unused) {
     return unused != NULL;
 }
 
+static int oversleep_endlessly(void *unused) {
+    for (busy++; !enough; tine_sleep(1)) busy_for_ns(400 * TINE_US);
+    return unused != NULL;
+}
+
 static int bounce(void *chan) {
     while (tine_chan_recv(chan, NULL, TINE_FOREVER) == 0) continue;
     return 0;
@@ -73,8 +78,8 @@ static void need_turns(void) {
 }
 
 TEST(timers_wakeups_and_new_coroutines_get_turns_beside_every_kind_of_hog) {
-    int (*const kinds[])(void *) = {fork_endlessly, loop_endlessly, succeed_endlessly,
-                                    ping_pong_endlessly, spawn_endlessly};
+    int (*const kinds[])(void *) = {fork_endlessly,      loop_endlessly,  succeed_endlessly,
+                                    ping_pong_endlessly, spawn_endlessly, oversleep_endlessly};
     unsigned count = tine_workers() < 8 ? tine_workers() + 1 : 4;
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         /* Each of 64 threads would wait long for one of the machine's few CPUs. */

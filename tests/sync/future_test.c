@@ -194,19 +194,15 @@ static void await_shared_in_listener(const void *value, void *result) {
     *(int *)result = outcome(shared) - *(const int *)value;
 }
 
-TEST_ONCE(listener_can_await_what_follows_from_its_own_future) {
-    for (int listens_first = 0; listens_first < 2; listens_first++) {
-        int result = 0;
-        tine_future *head = new_promise();
-        if (listens_first) tine_future_listen(head, await_shared_in_listener, NULL, &result);
-        tine_future *middle = then(head, 0);
-        shared = then(middle, 0);
-        if (!listens_first) tine_future_listen(head, await_shared_in_listener, NULL, &result);
-        complete(head, 5);
-        CHECK_EQUAL(result, 2);
-        tine_future_free(head);
-        tine_future_free(middle);
-    }
+TEST_ONCE(listener_can_await_what_was_derived_from_its_future_before_it) {
+    int result = 0;
+    tine_future *head = new_promise(), *middle = then(head, 0);
+    shared = then(middle, 0);
+    CHECK_EQUAL(tine_future_listen(head, await_shared_in_listener, NULL, &result), 0);
+    complete(head, 5);
+    CHECK_EQUAL(result, 2);
+    tine_future_free(head);
+    tine_future_free(middle);
 }
 
 static void cancel_shared(int error, void *unused) {

@@ -201,6 +201,28 @@ TEST(large_request_is_not_overtaken_and_its_withdrawal_lets_the_next_through) {
     FINISH(small);
 }
 
+static void overtake_two_waiters(void) {
+    TINE_SCOPE(later);
+    TINE_SCOPE(earlier);
+    SPAWN(earlier, want_permits, as_pointer(1));
+    await_waiters(&semaphore, 1);
+    SPAWN(later, want_permits, as_pointer(2));
+    await_waiters(&semaphore, 2);
+    tine_semaphore_release(&semaphore, 3);
+    size_t taken = 0;
+    while (tine_semaphore_acquire(&semaphore, 1, TINE_NO_WAIT) == 0) taken++;
+    tine_sleep(TINE_MS);
+    if (taken) tine_semaphore_release(&semaphore, 1);
+    FINISH(earlier);
+    if (taken) tine_semaphore_release(&semaphore, taken - 1);
+}
+
+TEST_ONCE(waiter_that_was_overtaken_keeps_its_place) {
+    setenv("TINE_WORKERS", "1", 1);
+    for (int round = 0; round < 10; round++) in_coroutine(overtake_two_waiters);
+    CHECK_EQUAL(tine_semaphore_acquire(&semaphore, 1, TINE_NO_WAIT), -ETIMEDOUT);
+}
+
 static int read_or_write(void *number) {
     bool writes = (intptr_t)number % 4 == 0;
     for (int turn = 0; turn < TURNS / 3; turn++) {
