@@ -167,16 +167,21 @@ static int park_crowd(long count, unsigned *mappings) {
     return tine_scope_wait(scope, TINE_FOREVER);
 }
 
-static long max_map_count(void) {
+/* 0 if there is no such file, or no number in it. */
+static long number_in(const char *path) {
     char text[24];
-    FILE *file = fopen("/proc/sys/vm/max_map_count", "r");
-    CHECK(file && fgets(text, sizeof text, file));
-    fclose(file);
-    return strtol(text, NULL, 10);
+    FILE *file = fopen(path, "r");
+    long number = file && fgets(text, sizeof text, file) ? strtol(text, NULL, 10) : 0;
+    if (file) fclose(file);
+    return number;
 }
 
+static long max_map_count(void) { return number_in("/proc/sys/vm/max_map_count"); }
+
 static long available_kib(void) {
-    return sysconf(_SC_AVPHYS_PAGES) * (sysconf(_SC_PAGESIZE) >> 10);
+    long unused = sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    long limit = number_in("/sys/fs/cgroup/memory.max");
+    return (limit ? MIN(limit, unused) : unused) >> 10;
 }
 
 static void check_crowd(long count) {
