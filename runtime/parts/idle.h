@@ -70,11 +70,6 @@ static inline bool idle_is_busy(struct idle *idle) {
     return idle_count(counts, IDLE_SEAT) >= idle->workers && !idle_count(counts, IDLE_SEARCHER);
 }
 
-/* Whether any worker has nothing to do. */
-static inline bool idle_has_spare_worker(struct idle *idle) {
-    return load_relaxed(&idle->counts) % IDLE_SEAT != 0;
-}
-
 static inline void idle_take_seat(struct idle *idle) { idle->counts += IDLE_SEAT; }
 static inline void idle_leave_seat(struct idle *idle) { idle->counts -= IDLE_SEAT; }
 static inline void idle_start_searching(struct idle *idle) { idle->counts += IDLE_SEARCHER; }

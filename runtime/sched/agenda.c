@@ -55,8 +55,8 @@ bool tine__notify(struct worker *worker) {
     return is_resting;
 }
 
-static bool offer_to_thieves(struct worker *home, struct fiber *fiber) {
-    return backlog_add(&home->agenda.backlogs[MOVABLE], (struct job){.arg = fiber});
+static bool offer_to_thieves(struct worker *home, int kind, struct fiber *fiber) {
+    return backlog_add(&home->agenda.backlogs[kind], (struct job){.arg = fiber});
 }
 
 static void move_home(struct fiber *fiber, struct worker *home) {
@@ -67,7 +67,7 @@ static void move_home(struct fiber *fiber, struct worker *home) {
 static bool is_loose(struct fiber *fiber) { return load_acquire(&fiber->is_loose); }
 
 static void make_ready(struct worker *self, struct fiber *fiber) {
-    if (is_loose(fiber) && offer_to_thieves(self, fiber))
+    if (is_loose(fiber) && offer_to_thieves(self, MOVABLE, fiber))
         announce_job(self);
     else if (fiber == *self->agenda.running && may_move(fiber))
         self->agenda.leaver_is_ready = true; /* no thief could take it from the ready queue */
@@ -81,13 +81,16 @@ void tine__let_go(struct worker *self) {
     agenda->leaver = NULL;
     store_release(&fiber->is_loose, true);
     if (!agenda->leaver_is_ready) return;
-    agenda->leaver_is_ready = false;
-    make_ready(self, fiber);
+    if (agenda->leaver_is_hog && offer_to_thieves(self, MOVABLE_HOGS, fiber))
+        announce_job(self);
+    else
+        make_ready(self, fiber);
+    agenda->leaver_is_ready = agenda->leaver_is_hog = false;
     watch(self);
 }
 
 static void send_home(struct worker *home, struct fiber *fiber) {
-    if (is_loose(fiber) && offer_to_thieves(home, fiber)) {
+    if (is_loose(fiber) && offer_to_thieves(home, MOVABLE, fiber)) {
         if (!tine__notify(home)) announce_job(home);
         return;
     }
@@ -158,8 +161,8 @@ static struct fiber *take_from(struct agenda *agenda, struct queue *queue) {
     return NULL;
 }
 
-static struct fiber *take_movable(struct worker *self) {
-    struct backlog *backlog = &self->agenda.backlogs[MOVABLE];
+static struct fiber *take_movable(struct worker *self, int kind) {
+    struct backlog *backlog = &self->agenda.backlogs[kind];
     if (!backlog_count(backlog)) return NULL;
     spin_lock(&backlog->lock);
     struct job *job = backlog_peek(backlog, OLD_END);
@@ -175,7 +178,7 @@ static struct fiber *take_in_rotation(struct worker *self, struct fiber *spare, 
     for (unsigned i = 0, supply = first; i < SUPPLIES; i++, supply++) {
         if (supply == SUPPLIES) supply = 0;
         struct fiber *fiber = supply == READY_FIBERS     ? take_from(agenda, &agenda->ready)
-                              : supply == MOVABLE_FIBERS ? take_movable(self)
+                              : supply == MOVABLE_FIBERS ? take_movable(self, MOVABLE)
                               : agenda_has_jobs(agenda)  ? tine__start_coroutine(self, spare)
                                                          : NULL;
         if (!fiber) continue;
@@ -187,16 +190,20 @@ static struct fiber *take_in_rotation(struct worker *self, struct fiber *spare, 
 
 static struct fiber *take_woken(struct worker *self) {
     struct agenda *agenda = &self->agenda;
-    struct fiber *fiber = agenda->last_supply == READY_FIBERS ? take_movable(self) : NULL;
+    struct fiber *fiber = agenda->last_supply == READY_FIBERS ? take_movable(self, MOVABLE) : NULL;
     agenda->last_supply = fiber ? MOVABLE_FIBERS : READY_FIBERS;
     if (!fiber) fiber = take_from(agenda, &agenda->ready);
-    return fiber ? fiber : take_movable(self);
+    return fiber ? fiber : take_movable(self, MOVABLE);
 }
 
-static struct fiber *take_hog(struct agenda *agenda) {
+static struct fiber *take_hog(struct worker *self) {
+    struct agenda *agenda = &self->agenda;
     agenda->job_picks_at_last_hog = agenda->job_picks;
     agenda->hog_is_due = false;
-    return take_from(agenda, &agenda->hogs);
+    struct fiber *hog = agenda->last_hog_was_movable ? NULL : take_movable(self, MOVABLE_HOGS);
+    agenda->last_hog_was_movable = hog != NULL;
+    if (!hog) hog = take_from(agenda, &agenda->hogs);
+    return hog ? hog : take_movable(self, MOVABLE_HOGS);
 }
 
 struct fiber *tine__pick(struct worker *self, struct fiber *spare, enum pick_reason reason) {
@@ -205,7 +212,7 @@ struct fiber *tine__pick(struct worker *self, struct fiber *spare, enum pick_rea
     if (unlikely(load_relaxed(&agenda->turn))) begin_turn(self);
     struct fiber *next = unlikely(agenda->is_wokens_tick) ? take_woken(self) : NULL;
     if (!next) agenda->is_wokens_tick = false;
-    if (!next && unlikely(agenda->hog_is_due)) next = take_hog(agenda);
+    if (!next && unlikely(agenda->hog_is_due)) next = take_hog(self);
 
     unsigned first = agenda->last_supply + 1;
     if (!agenda_has_jobs(agenda))
@@ -213,7 +220,7 @@ struct fiber *tine__pick(struct worker *self, struct fiber *spare, enum pick_rea
     else if (reason == YIELDED && agenda->yields_to_jobs++ < MAX_YIELDS_TO_JOBS)
         first = NEW_COROUTINES;
     if (!next) next = take_in_rotation(self, spare, first);
-    if (!next && agenda->hogs.first) next = take_hog(agenda);
+    if (!next) next = take_hog(self);
     if (!next && agenda->leaver_is_ready) {
         agenda->leaver_is_ready = false;
         next = *agenda->running;

@@ -16,7 +16,7 @@
 #define STACK_SIZES 17 /* the powers of two from MIN_COROUTINE_STACK to MAX_COROUTINE_STACK */
 #define BRIEF_FUNCTIONS 64
 
-enum { FRESH, ARRIVED, MOVABLE, BACKLOGS };
+enum { FRESH, ARRIVED, MOVABLE, MOVABLE_HOGS, BACKLOGS };
 
 /* The fibers of one of the pool's own threads. agenda.h has the rules. */
 struct agenda {
@@ -33,9 +33,10 @@ struct agenda {
     struct queue hogs, held;
     struct fiber **running; /* its tine__fiber */
     struct fiber *leaver;   /* has just been switched from, and may migrate */
-    bool leaver_is_ready;
+    bool leaver_is_ready, leaver_is_hog;
     bool expects_mail; /* its last idleness was ended by the inbox */
     bool is_searching;
+    bool last_hog_was_movable;
     bool is_wokens_tick, hog_is_due, oldest_is_due;
     unsigned last_supply, job_picks, job_picks_at_last_hog, yields_to_jobs, probes;
     unsigned exclusive;        /* fibers that forbid it to start a fork */
@@ -52,7 +53,7 @@ struct agenda {
     atomic_bool is_idle; /* written by its thread: it will look at its backlogs before all else */
     atomic_size_t residents; /* written by its thread; see placement.c */
 
-    /* Spawned here, sent here, and ready to migrate. */
+    /* Spawned here, sent here, and the two classes that are ready and may migrate. */
     struct backlog backlogs[BACKLOGS];
 };
 

@@ -63,7 +63,7 @@ static bool try_backlog(struct search *search, struct worker *victim, int kind) 
         search->ripe_at = search->now + PATIENCE;
         return false;
     }
-    struct backlog *own = &search->self->agenda.backlogs[kind == MOVABLE ? MOVABLE : FRESH];
+    struct backlog *own = &search->self->agenda.backlogs[kind == ARRIVED ? FRESH : kind];
     return tine__backlog_move(backlog, own, false);
 }
 

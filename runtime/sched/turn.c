@@ -13,9 +13,10 @@ static ALWAYS_INLINE void give_way(struct fiber *self, unsigned flags) {
     if (unlikely(!self->has_stayed) && !is_asked) tine__stay(self);
     struct fiber *next = pick(home, NULL, is_asked ? GAVE_TURN : YIELDED);
     if (!next) return;
-    if (!flags && may_move(self) && (!is_hog || idle_has_spare_worker(&home->scheduler->idle))) {
+    if (!flags && may_move(self)) {
         agenda->leaver = self;
         agenda->leaver_is_ready = true;
+        agenda->leaver_is_hog = is_hog;
     } else {
         queue_add(is_hog ? &agenda->hogs : &agenda->ready, self);
         watch(home);

@@ -219,6 +219,31 @@ TEST_ONCE(timer_on_another_worker_is_served_while_a_woken_coroutine_computes) {
     }
 }
 
+static atomic_uint arrivals;
+
+/* Three hogs share two workers. Then one ends and one stops calling tine, and waits for the third.
+ */
+static int hog_then_part(void *role) {
+    for (busy++; !enough;) tine_sleep(0);
+    arrivals += role != NULL;
+    while ((intptr_t)role == 1 && arrivals < 2) continue;
+    return 0;
+}
+
+TEST_ONCE(migrating_hog_is_stolen_from_behind_one_that_stops_calling_tine) {
+    setenv("TINE_WORKERS", "2", 1);
+    for (int round = 0; round < 60; round++) {
+        enough = false;
+        busy = 0;
+        arrivals = 0;
+        TINE_SCOPE(scope, .migrate = true);
+        for (int i = 0; i < 3; i++) SPAWN(scope, hog_then_part, as_pointer((i + round) % 3));
+        SLEEP_UNTIL(busy == 3);
+        tine_sleep(3 * TINE_MS);
+        enough = true;
+    }
+}
+
 static int spawn_then_compute(void *unused) {
     TINE_SCOPE(scope);
     SLEEP_UNTIL(busy);
