@@ -31,6 +31,11 @@
 
 static inline size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
+/* A place in a small table of hints that is keyed by address. */
+static inline size_t slot_for(uintptr_t address, size_t slots) {
+    return (address * 0x9e3779b97f4a7c15U >> 32) % slots;
+}
+
 /* Memory to release with free, or NULL. Unlike the C library's, it leaves errno alone. */
 static inline void *allocate_aligned(size_t alignment, size_t size) {
     int saved = errno;

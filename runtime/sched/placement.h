@@ -19,7 +19,7 @@ static inline void count_resident(struct worker *self, int change) {
 typedef int coroutine_fn(void *);
 
 static inline _Atomic(coroutine_fn *) *brief_slot(struct scheduler *scheduler, coroutine_fn *fn) {
-    return &scheduler->brief[((uintptr_t)fn * 0x9e3779b97f4a7c15U >> 32) % BRIEF_FUNCTIONS];
+    return &scheduler->brief[slot_for((uintptr_t)fn, BRIEF_FUNCTIONS)];
 }
 
 static inline bool was_brief(struct scheduler *scheduler, coroutine_fn *fn) {

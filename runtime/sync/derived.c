@@ -55,8 +55,7 @@ static void remove_listeners(struct derived *derived, bool disinherits) {
     }
 }
 
-static void on_failure_from_outside(struct fiber *self, tine_future *future) {
-    (void)self;
+static void on_failure_from_outside(tine_future *future) {
     struct derived *derived = (struct derived *)future;
     size_t at_work = derived->at_work;
     do

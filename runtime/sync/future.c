@@ -151,7 +151,7 @@ int tine_future_fail(tine_future *future, int error) {
     future->is_failed_from_outside = true;
     future->is_decided = true;
     finish_and_unlock(self, future, error, true);
-    if (future->on_failure_from_outside) future->on_failure_from_outside(self, future);
+    if (future->on_failure_from_outside) future->on_failure_from_outside(future);
     tine__future_let_go(future);
     return 0;
 }

@@ -27,7 +27,7 @@ struct tine_future {
     atomic_bool is_decided; /* nothing may begin to fill its value */
     size_t heirs;           /* derived futures, which speak for it */
     tine_scope *call;       /* to cancel if it is failed from outside */
-    void (*on_failure_from_outside)(struct fiber *self, tine_future *future);
+    void (*on_failure_from_outside)(tine_future *future);
     tine_future *lender; /* whose value it has; it holds a reference, and has no lender itself */
     /* All of the above start as zero. */
     size_t references;

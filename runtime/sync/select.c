@@ -40,12 +40,12 @@ static bool attempt(struct fiber *self, tine_case *one, struct queue *claimed) {
 
 /* A busy select can usually do with one lock. The choice stays uniform. */
 static int attempt_one(struct fiber *self, tine_case *cases, size_t count, struct queue *claimed) {
+    if (count == 0) return -1;
     size_t index = random_below(self, count);
-    struct source *source = count ? source_of(&cases[index]) : NULL;
-    if (!source) return count && kind_of(&cases[index]) ? (int)index : -1;
-    spin_lock(&source->lock);
+    struct source *source = source_of(&cases[index]);
+    if (source) spin_lock(&source->lock);
     bool is_done = attempt(self, &cases[index], claimed);
-    spin_unlock(&source->lock);
+    if (source) spin_unlock(&source->lock);
     return is_done ? (int)index : -1;
 }
 

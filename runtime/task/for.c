@@ -128,7 +128,7 @@ static void help(void *part) { take_part(part); }
 /* Out of line, since a coroutine may have changed threads since its last loop. */
 OUT_OF_LINE static struct score *score_of(void (*body)(size_t, size_t, void *)) {
     static THREAD_LOCAL struct score scores[SCORES];
-    struct score *score = &scores[((uintptr_t)body * 0x9e3779b97f4a7c15U >> 32) % SCORES];
+    struct score *score = &scores[slot_for((uintptr_t)body, SCORES)];
     if (score->body != body) *score = (struct score){.body = body};
     return score;
 }
