@@ -5,6 +5,7 @@
 #include "detail/api.h"
 
 #define TINE_MAX_WORKERS 4096
+#define TINE_MAX_SPARE_THREADS 65536
 
 typedef struct tine_pool tine_pool;
 
@@ -18,9 +19,10 @@ typedef enum tine_pin {
 typedef struct tine_pool_options {
     unsigned workers; /* default: one for each CPU of the caller's mask, within the cgroup quota */
     tine_pin pin;
-    size_t stack_size; /* 64 KiB to 1 TiB; default: the main thread's limit */
-    const char *name;  /* at most 10 bytes, copied; threads are named NAME-0, NAME-1, ... */
-    uint64_t reserved[8];
+    size_t stack_size;      /* 64 KiB to 1 TiB; default: the main thread's limit */
+    const char *name;       /* at most 10 bytes, copied; threads are named NAME-0, NAME-1, ... */
+    unsigned spare_threads; /* the most that run blocking calls at once; default 512 */
+    uint64_t reserved[7];
 } tine_pool_options;
 
 typedef struct tine_pool_info {

@@ -1,4 +1,4 @@
-/* Waits for the first of several sends, receives and futures. */
+/* Waits for the first of several sends, receives, futures and descriptors. */
 #ifndef TINE_SELECT_H
 #define TINE_SELECT_H
 
@@ -16,6 +16,9 @@ typedef struct tine_case {
 TINE__API tine_case tine_case_send(tine_chan *chan, const void *item);
 TINE__API tine_case tine_case_recv(tine_chan *chan, void *item);
 TINE__API tine_case tine_case_await(tine_future *future, void *value);
+
+/* As tine_fd_wait, for the file that `fd` names now. */
+TINE__API tine_case tine_case_fd(int fd, int events);
 
 /* Carries out exactly one case, chosen at random among those that are ready. May wait.
  * Returns its index, -EINVAL (too many cases), -ETIMEDOUT or -ECANCELED. */

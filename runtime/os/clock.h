@@ -1,6 +1,7 @@
 #ifndef TINE_OS_CLOCK_H
 #define TINE_OS_CLOCK_H
 
+#include <sys/param.h>
 #include <time.h>
 
 #include <tine/time.h>
@@ -13,6 +14,13 @@ static inline tine_time clock_now(void) {
 
 static inline bool has_expired(tine_time deadline) {
     return deadline != TINE_FOREVER && (deadline <= TINE_NO_WAIT || deadline <= clock_now());
+}
+
+/* For what the kernel gives no event: when to look again. *pause starts at 0, and grows. */
+static inline tine_time next_look(tine_time *pause, tine_time deadline) {
+    *pause = MIN(*pause ? 2 * *pause : TINE_MS, 100 * TINE_MS);
+    tine_time next = clock_now() + *pause;
+    return MIN(next, deadline);
 }
 
 #endif

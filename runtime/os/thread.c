@@ -23,6 +23,10 @@ void tine__origin_restore(const struct origin *origin) {
     pthread_sigmask(SIG_SETMASK, &origin->blocked, NULL);
 }
 
+void tine__thread_swap_signal_mask(const sigset_t *blocked, sigset_t *old) {
+    pthread_sigmask(SIG_SETMASK, blocked, old);
+}
+
 static sigset_t signals_to_block(const struct origin *origin) {
     /* A fault whose signal is blocked kills the process without running the host's handler. */
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};

@@ -38,6 +38,9 @@ void tine__origin_read(struct origin *origin, bool of_main_thread);
 /* Gives the calling thread those masks. */
 void tine__origin_restore(const struct origin *origin);
 
+/* `old` may be NULL. */
+void tine__thread_swap_signal_mask(const sigset_t *blocked, sigset_t *old);
+
 /* Starts a thread that takes only SIGPROF and the signals that its own faults raise.
  * Returns 0 or -errno. */
 int tine__thread_start(pthread_t *thread, const char *name, size_t stack_size,

@@ -24,12 +24,22 @@ static bool has_queued_work(struct agenda *agenda) {
 
 bool tine__agenda_has_work(struct worker *self) {
     struct agenda *agenda = &self->agenda;
-    if (has_expired(load_relaxed(&agenda->next_timer))) store_relaxed(&agenda->turn, true);
+    if (has_events(agenda) || has_expired(load_relaxed(&agenda->next_timer)))
+        store_relaxed(&agenda->turn, true);
     return load_relaxed(&agenda->turn) || has_queued_work(agenda);
 }
 
+bool tine__collect_events(struct worker *self) {
+    struct poller *poller = poller_in_use(&self->agenda.parker);
+    if (poller && !poller->pending.count)
+        tine__poller_collect(poller, &poller->pending, TINE_NO_WAIT);
+    if (has_events(&self->agenda)) store_relaxed(&self->agenda.turn, true);
+    return has_events(&self->agenda);
+}
+
 static bool needs_turns(struct agenda *agenda) {
-    return load_relaxed(&agenda->next_timer) != TINE_FOREVER || has_queued_work(agenda);
+    return load_relaxed(&agenda->next_timer) != TINE_FOREVER || has_queued_work(agenda) ||
+           poller_in_use(&agenda->parker);
 }
 
 void tine__watch(struct worker *worker) {
@@ -142,7 +152,13 @@ static void make_all_ready(struct worker *self, struct queue fibers) {
 
 static void begin_turn(struct worker *self) {
     struct agenda *agenda = &self->agenda;
+    bool has_any = tine__collect_events(self);
     store_relaxed(&agenda->turn, false);
+    /* Before the timers, so that what came in time is not reported as a timeout. */
+    if (has_any) {
+        struct poller *poller = load_relaxed(&agenda->parker.poller);
+        make_all_ready(self, tine__deliver(poller, &poller->pending));
+    }
     make_all_ready(self, tine__claim_due_timers(self));
     agenda->is_wokens_tick = !agenda->is_wokens_tick;
     if (!agenda->is_wokens_tick) agenda->last_supply = MOVABLE_FIBERS; /* so that a job is next */

@@ -29,6 +29,15 @@ static inline bool agenda_has_news(struct agenda *agenda) {
            backlog_count(&agenda->backlogs[MOVABLE]) | agenda_has_jobs(agenda);
 }
 
+/* By its own thread. Whether it has collected events that its next turn will deliver. */
+static inline bool has_events(struct agenda *agenda) {
+    struct poller *poller = load_relaxed(&agenda->parker.poller);
+    return poller && poller->pending.count;
+}
+
+/* The same, after a look at its descriptors. */
+bool tine__collect_events(struct worker *self);
+
 /* By its own thread. Whether tine__pick should be called; it may still find nothing. */
 bool tine__agenda_has_work(struct worker *self);
 

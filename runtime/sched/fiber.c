@@ -17,6 +17,23 @@ OUT_OF_LINE struct fiber *tine__thread_fiber(void) {
     return tine__fiber = &own;
 }
 
+static pthread_key_t thread_end;
+static bool has_thread_end;
+
+static void end_thread(void *fiber) {
+    struct fiber *self = fiber;
+    tine__end_locals(self);
+    tine__parker_destroy(&self->parker);
+}
+
+static void make_thread_end(void) { has_thread_end = !pthread_key_create(&thread_end, end_thread); }
+
+bool tine__end_with_thread(struct fiber *self) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_thread_end);
+    return has_thread_end && pthread_setspecific(thread_end, self) == 0;
+}
+
 void tine__locate_stack(struct fiber *self) {
     self->strand.stack = tine__thread_stack();
     self->knows_stack = true;

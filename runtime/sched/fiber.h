@@ -113,8 +113,8 @@ static inline void fiber_free(struct fiber *fiber) { tine__strand_end(&fiber->st
 /* Runs the destructors of its coroutine-local values. */
 void tine__end_locals(struct fiber *self);
 
-/* For a THREAD, before it or any of its tasks sets one. Returns false if memory is short. */
-bool tine__end_locals_with_thread(struct fiber *self);
+/* For a THREAD, before it gets such a value or a poller. Returns false if memory is short. */
+bool tine__end_with_thread(struct fiber *self);
 
 /* From now on, an overflow of a coroutine's or generator's stack is named on stderr. */
 void tine__explain_overflows(void);

@@ -31,7 +31,7 @@ struct worker *tine__guest_enter(struct fiber *self) {
         guest = self->forker.last_guest = scheduler ? claim_any(scheduler) : NULL;
         if (!guest) return NULL;
         /* A thief cannot arrange this for it. */
-        if (self->kind == THREAD) tine__end_locals_with_thread(self);
+        if (self->kind == THREAD) tine__end_with_thread(self);
     }
     note_acquire(guest);
     tine__worker_adopt(guest);

@@ -35,22 +35,10 @@ void tine__end_locals(struct fiber *self) {
     }
 }
 
-static pthread_key_t thread_end;
-static bool has_thread_end;
-
-static void end_thread(void *fiber) { tine__end_locals(fiber); }
-static void make_thread_end(void) { has_thread_end = !pthread_key_create(&thread_end, end_thread); }
-
-bool tine__end_locals_with_thread(struct fiber *self) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, make_thread_end);
-    return has_thread_end && pthread_setspecific(thread_end, self) == 0;
-}
-
 int tine_local_set(const tine_local *key, void *value) {
     if (!key) return -EINVAL;
     struct fiber *self = current_fiber(), *root = self->context.root;
-    if (self->kind == THREAD && !tine__end_locals_with_thread(self)) return -ENOMEM;
+    if (self->kind == THREAD && !tine__end_with_thread(self)) return -ENOMEM;
     struct local *first = root->locals, *added = NULL, *local;
     while (!(local = find(root, first, key))) {
         if (!added && !(added = allocate(sizeof *added))) return -ENOMEM;

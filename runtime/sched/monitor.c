@@ -10,10 +10,22 @@
 #define RETRY_DELAY (10 * TINE_MS)
 #define MONITOR_STACK_SIZE (256 * KIB)
 
+static void deliver_events(struct worker *stuck) {
+    struct poller *poller = poller_in_use(&stuck->agenda.parker);
+    if (!poller) return;
+    struct events events;
+    tine__poller_collect(poller, &events, TINE_NO_WAIT);
+    struct queue claimed = tine__deliver(poller, &events);
+    resume_all(current_fiber(), &claimed);
+    /* If it has gone to sleep meanwhile, we may have taken the ring that was to wake it. */
+    if (stuck->agenda.is_resting) tine__poller_ring(poller);
+}
+
 /* Workers that are busy do not steal. So what can leave one that computes without calling tine is
  * moved to one that still gives turns. */
 static void relieve(struct worker *stuck, unsigned ticks) {
     struct scheduler *scheduler = stuck->scheduler;
+    deliver_events(stuck);
     struct queue due = tine__claim_due_timers(stuck);
     resume_all(current_fiber(), &due);
     if (atomic_exchange(&stuck->agenda.has_migrant_mail, false)) {

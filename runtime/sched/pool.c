@@ -27,6 +27,7 @@ static void begin_anew_in_child(void) {
     self->forker = (struct forker){.pool = before->forker.pool};
     self->context.enclosing = NULL;
     self->context.shields = 0;
+    tine__poller_disown(atomic_exchange(&self->parker.poller, NULL));
     store_relaxed(own_lean(), NULL);
     tine__generation++;
     unlock_starts();
@@ -86,7 +87,9 @@ struct scheduler *tine__scheduler_of_outsider(struct fiber *self) {
 
 static bool are_valid(const tine_pool_options *options) {
     size_t stack_size = options->stack_size;
-    return options->workers <= TINE_MAX_WORKERS && (unsigned)options->pin <= TINE_PIN_OFF &&
+    return options->workers <= TINE_MAX_WORKERS &&
+           options->spare_threads <= TINE_MAX_SPARE_THREADS &&
+           (unsigned)options->pin <= TINE_PIN_OFF &&
            (!stack_size || (stack_size >= MIN_STACK_SIZE && stack_size <= MAX_STACK_SIZE)) &&
            (!options->name || strlen(options->name) <= POOL_NAME_MAX) && RESERVED_IS_ZERO(options);
 }

@@ -7,6 +7,8 @@
 #include "os/topology.h"
 #include "sched/monitor.h"
 
+#define DEFAULT_SPARE_THREADS 512
+
 static void destroy(struct scheduler *scheduler) {
     for (unsigned i = 0; scheduler->workers && i < scheduler->worker_count; i++)
         tine__worker_destroy(&scheduler->workers[i]);
@@ -100,6 +102,8 @@ int tine__scheduler_start(tine_pool *pool, const tine_pool_options *options,
     scheduler->name = options->name;
     monitor_init(&scheduler->monitor);
     scheduler->origin = *origin;
+    crew_init(&scheduler->spares, options->name, &scheduler->origin, scheduler->info.stack_size,
+              options->spare_threads ? options->spare_threads : DEFAULT_SPARE_THREADS);
     scheduler->beside_guest = NO_SLEEPER;
     /* Whoever makes the work needs a CPU too. */
     scheduler->idle.max_searchers = MAX(usable - 1, 1);
@@ -116,6 +120,7 @@ int tine__scheduler_start(tine_pool *pool, const tine_pool_options *options,
 }
 
 void tine__scheduler_stop(struct scheduler *scheduler) {
+    tine__crew_stop(&scheduler->spares);
     for (unsigned steps = 0; scheduler->visitors;) tine__back_off(&steps);
     tine__monitor_stop(scheduler);
     scheduler->stopping = true;

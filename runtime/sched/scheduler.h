@@ -5,6 +5,7 @@
 #include <tine/pool.h>
 
 #include "os/thread.h"
+#include "parts/crew.h"
 #include "parts/deque.h"
 #include "parts/idle.h"
 #include "parts/stack.h"
@@ -34,7 +35,8 @@ struct agenda {
     struct fiber **running; /* its tine__fiber */
     struct fiber *leaver;   /* has just been switched from, and may migrate */
     bool leaver_is_ready, leaver_is_hog;
-    bool expects_mail; /* its last idleness was ended by the inbox */
+    bool expects_mail;   /* its last idleness was ended by the inbox */
+    bool expects_events; /* or by its descriptors, which a spin would seldom catch */
     bool is_searching;
     bool last_hog_was_movable;
     bool is_wokens_tick, hog_is_due, oldest_is_due;
@@ -120,6 +122,7 @@ struct scheduler {
 
     int (*_Atomic brief[BRIEF_FUNCTIONS])(void *); /* a hint; see placement.c */
     struct monitor monitor;
+    struct crew spares;
 
     alignas(CACHE_LINE) atomic_uint users; /* calls of tine_pool_run, and scopes on the heap */
     atomic_uint visitors;                  /* outside threads that are handing it work */

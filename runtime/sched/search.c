@@ -24,6 +24,7 @@ struct search {
     struct worker *home; /* the same, unless it is a guest; then its thread's, or NULL */
     struct task *awaited;
     bool takes_forks, look_only, should_nap;
+    bool owes_poll; /* its own descriptors come before a fork, which may take long */
     uint64_t now, yielded_at;
     uint64_t ripe_at; /* when the young fork that the latest sweep saw may be taken, or 0 */
 };
@@ -43,6 +44,8 @@ static struct task *try_victim(struct search *search, struct worker *victim) {
             search->ripe_at = ripe_at;
             return NULL;
         }
+        if (unlikely(search->owes_poll) && (search->owes_poll = tine__collect_events(search->home)))
+            return NULL;
         if (deque_steal(&victim->deque, index)) {
             cutoff_after_steal(victim);
             return task;
@@ -109,6 +112,7 @@ static bool pause_until(struct search *search, uint64_t until) {
             if (!search->awaited &&
                 (!search->takes_forks || idle_is_crowded(&scheduler->idle) || scheduler->stopping))
                 return false;
+            if (search->home && tine__collect_events(search->home)) return false;
             /* The thread that we wait for, or another program, may want this CPU. */
             tine__thread_yield();
             search->now = search->yielded_at = cpu_ticks();
@@ -139,6 +143,8 @@ static struct task *run_search(struct search *search) {
     struct worker *self = search->self;
     uint64_t began = cpu_ticks(), last_sighting = began, pause = 0;
     search->now = search->yielded_at = began;
+    search->owes_poll = search->home && poller_in_use(&search->home->agenda.parker);
+    bool spins = search->awaited || !search->owes_poll || !self->agenda.expects_events;
     if (!pause_after_vain_steals(search)) return NULL;
     for (;;) {
         struct task *task = sweep(search);
@@ -156,7 +162,7 @@ static struct task *run_search(struct search *search) {
             next_look = search->ripe_at + pause;
             pause = MIN(2 * pause + PATIENCE / 2, LONGEST_PAUSE);
             last_sighting = search->now;
-        } else if (search->now - last_sighting > SPIN_TIME) {
+        } else if (!spins || search->now - last_sighting > SPIN_TIME) {
             return NULL;
         }
         if (!pause_until(search, next_look)) return NULL;

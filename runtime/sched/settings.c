@@ -9,12 +9,19 @@
 #define TEXT_OF(macro) TEXT_OF_EXPANDED(macro)
 #define TEXT_OF_EXPANDED(value) #value
 
-static bool parse_workers(const char *text, size_t length, tine_pool_options *options) {
-    unsigned long workers = strtoul(text, NULL, 10);
-    if (strspn(text, "0123456789") != length || workers < 1 || workers > TINE_MAX_WORKERS)
-        return false;
-    options->workers = (unsigned)workers;
+static bool parse_count(const char *text, size_t length, unsigned most, unsigned *out) {
+    unsigned long count = strtoul(text, NULL, 10);
+    if (strspn(text, "0123456789") != length || count < 1 || count > most) return false;
+    *out = (unsigned)count;
     return true;
+}
+
+static bool parse_workers(const char *text, size_t length, tine_pool_options *options) {
+    return parse_count(text, length, TINE_MAX_WORKERS, &options->workers);
+}
+
+static bool parse_spare_threads(const char *text, size_t length, tine_pool_options *options) {
+    return parse_count(text, length, TINE_MAX_SPARE_THREADS, &options->spare_threads);
 }
 
 static bool parse_pin(const char *text, size_t length, tine_pool_options *options) {
@@ -54,5 +61,7 @@ static void read_setting(const char *variable, const char *accepted,
 void tine__read_settings(tine_pool_options *options) {
     read_setting("TINE_WORKERS", "a whole number from 1 to " TEXT_OF(TINE_MAX_WORKERS),
                  parse_workers, options);
+    read_setting("TINE_SPARE_THREADS", "a whole number from 1 to " TEXT_OF(TINE_MAX_SPARE_THREADS),
+                 parse_spare_threads, options);
     read_setting("TINE_PIN", "auto, on (or 1) and off (or 0)", parse_pin, options);
 }

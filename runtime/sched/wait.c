@@ -36,6 +36,14 @@ struct queue tine__claim_due_timers(struct worker *worker) {
     return claimed;
 }
 
+struct queue tine__deliver(struct poller *poller, struct events *events) {
+    struct queue claimed = {0};
+    for (int i = 0; i < events->count; i++)
+        poller->deliver(poller, events->list[i].data.fd, events->list[i].events, &claimed);
+    events->count = 0;
+    return claimed;
+}
+
 /* A reply from another core comes sooner than it would pay to be counted as a searcher. A resumer
  * that finds us polling answers on the cache line that it has claimed us on, and skips the inbox.
  */
@@ -82,11 +90,13 @@ static void suspend_until(struct fiber *self, tine_time deadline, unsigned flags
 }
 
 static void block_thread(struct fiber *self, tine_time deadline, unsigned flags) {
-    /* A joiner has spun already. */
-    for (uint64_t began = cpu_ticks(); !(flags & EXCLUSIVELY) && cpu_ticks() - began < THREAD_SPIN;
-         cpu_relax())
+    struct poller *poller = poller_in_use(&self->parker);
+    bool spins = !poller && !(flags & EXCLUSIVELY); /* a joiner has spun already */
+    for (uint64_t began = cpu_ticks(); spins && cpu_ticks() - began < THREAD_SPIN; cpu_relax())
         if (parker_is_notified(&self->parker)) break;
     while (!tine__park(&self->parker, deadline)) {
+        /* Only this thread waits through its poller. */
+        if (poller && tine__deliver(poller, &poller->pending).first) return;
         if (!has_expired(deadline)) continue;
         if (claim(self, -ETIMEDOUT)) return;
         deadline = TINE_FOREVER; /* the claimer's wake-up is on its way */

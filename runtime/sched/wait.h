@@ -105,9 +105,8 @@ static inline struct waiter *first_waiter(struct list *list) {
     return (struct waiter *)list->first;
 }
 
-/* Takes the first entry off the list. Returns false if its wait was decided already. */
-static inline bool claim_first(struct source *source, struct list *list) {
-    struct waiter *waiter = first_waiter(list);
+/* Takes the entry off the list. Returns false if its wait was decided already. */
+static inline bool claim_listed(struct source *source, struct list *list, struct waiter *waiter) {
     cpu_prefetch_to_write(waiter->data);
     list_remove(list, &waiter->link);
     if (waiter->is_unrivalled) store_relaxed(&waiter->fiber->outcome, 0);
@@ -120,7 +119,7 @@ static inline bool claim_first(struct source *source, struct list *list) {
 static inline struct waiter *claim_next(struct source *source, struct list *list) {
     for (struct waiter *waiter; (waiter = first_waiter(list));) {
         cpu_prefetch_to_write(waiter);
-        if (claim_first(source, list)) return waiter;
+        if (claim_listed(source, list, waiter)) return waiter;
     }
     return NULL;
 }
@@ -149,5 +148,8 @@ static ALWAYS_INLINE int wait_at(struct source *source, struct list *list, struc
 
 /* Any thread. Claims the waits on that worker whose deadlines have passed. */
 struct queue tine__claim_due_timers(struct worker *worker);
+
+/* Claims the waits that the events are for, and empties `events`. */
+struct queue tine__deliver(struct poller *poller, struct events *events);
 
 #endif

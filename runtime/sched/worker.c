@@ -34,6 +34,7 @@ void tine__worker_init(struct worker *worker, struct scheduler *scheduler) {
 }
 
 void tine__worker_destroy(struct worker *worker) {
+    tine__parker_destroy(&worker->agenda.parker);
     tine__deque_destroy(&worker->deque);
     tine__task_store_destroy(&worker->tasks);
     for (int i = 0; i < BACKLOGS; i++) free(worker->agenda.backlogs[i].jobs);
@@ -98,6 +99,7 @@ static struct task *idle(struct worker *self, enum rest rest) {
         stay_asleep(self);
     }
     agenda->expects_mail = load_relaxed(&agenda->inbox) != NULL;
+    agenda->expects_events = has_events(agenda);
     agenda->is_searching = false;
     idle_stop_searching(&scheduler->idle);
     /* Two, so that wake-ups spread as a tree rather than a chain. */
@@ -189,6 +191,7 @@ void *tine__worker_main(void *worker) {
     /* Until the first wake-up, the pool may not have finished starting. */
     tine__park(&self->agenda.parker, TINE_FOREVER);
     tine__thread_keep_time();
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL); /* which makes SYSTEM cheaper */
     fiber_stack(&runner);
     struct stack signal_stack =
         self->scheduler->stopping ? (struct stack){0} : tine__signal_stack_install();

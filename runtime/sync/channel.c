@@ -268,13 +268,15 @@ static int attempt_receive(struct fiber *self, struct source *chan, void *item,
 }
 
 tine_case tine_case_send(tine_chan *chan, const void *item) {
-    static const struct case_kind kind = {attempt_send, offsetof(tine_chan, waiters[SEND])};
+    static const struct case_kind kind = {.attempt = attempt_send,
+                                          .list_offset = offsetof(tine_chan, waiters[SEND])};
     if (!chan) return (tine_case){0};
     if (!item && chan->item_size) return make_case(&kind, NULL, NULL, -EINVAL);
     return make_case(&kind, &chan->source, (void *)item, 0);
 }
 
 tine_case tine_case_recv(tine_chan *chan, void *item) {
-    static const struct case_kind kind = {attempt_receive, offsetof(tine_chan, waiters[RECEIVE])};
+    static const struct case_kind kind = {.attempt = attempt_receive,
+                                          .list_offset = offsetof(tine_chan, waiters[RECEIVE])};
     return chan ? make_case(&kind, &chan->source, item, 0) : (tine_case){0};
 }

@@ -183,7 +183,8 @@ static int attempt_await(struct fiber *self, struct source *source, void *value,
 }
 
 tine_case tine_case_await(tine_future *future, void *value) {
-    static const struct case_kind kind = {attempt_await, offsetof(tine_future, waiters)};
+    static const struct case_kind kind = {.attempt = attempt_await,
+                                          .list_offset = offsetof(tine_future, waiters)};
     return make_case(&kind, (struct source *)future, value, future ? 0 : -ENOMEM);
 }
 

@@ -3,6 +3,8 @@
  * all along. */
 #include "sync/select.h"
 
+#define LOOK_AGAIN (-EAGAIN)
+
 static const struct case_kind *kind_of(const tine_case *one) { return one->opaque[0]; }
 static struct source *source_of(const tine_case *one) { return one->opaque[1]; }
 
@@ -34,7 +36,7 @@ static size_t random_below(struct fiber *self, size_t bound) {
 static bool attempt(struct fiber *self, tine_case *one, struct queue *claimed) {
     if (!source_of(one)) return kind_of(one) != NULL;
     int result = kind_of(one)->attempt(self, source_of(one), one->opaque[2], claimed);
-    if (result != NOT_READY) one->result = MIN(result, 0);
+    if (result != NOT_READY) one->result = kind_of(one)->watch ? result : MIN(result, 0);
     return result != NOT_READY;
 }
 
@@ -67,37 +69,53 @@ static void unlock_all(struct source **sources, size_t count) {
 }
 
 static int wait_for_any(struct fiber *self, tine_case *cases, size_t count, struct source **sources,
-                        size_t source_count, tine_time deadline) {
+                        size_t source_count, tine_time deadline, tine_time *pause) {
     struct waiter waiters[count + 1];
+    bool will_be_told = true;
     wait_arm(self, 0);
     for (size_t i = 0; i < count; i++) {
+        struct source *source = source_of(&cases[i]);
         waiters[i] =
             (struct waiter){.fiber = self, .data = cases[i].opaque[2], .count = 1, .index = (int)i};
-        if (source_of(&cases[i])) enlist(source_of(&cases[i]), list_of(&cases[i]), &waiters[i]);
+        if (!source) continue;
+        enlist(source, list_of(&cases[i]), &waiters[i]);
+        if (kind_of(&cases[i])->watch)
+            will_be_told &= kind_of(&cases[i])->watch(source, &waiters[i]);
     }
     unlock_all(sources, source_count);
-    int chosen = tine__wait(self, deadline, 0);
+    int chosen = tine__wait(self, will_be_told ? deadline : next_look(pause, deadline), 0);
     for (size_t i = 0; i < count; i++) {
         struct source *source = source_of(&cases[i]);
-        if (!source || (int)i == chosen) continue;
-        spin_lock(&source->lock);
-        withdraw(source, list_of(&cases[i]), &waiters[i]);
-        spin_unlock(&source->lock);
+        if (!source) continue;
+        if ((int)i != chosen) {
+            spin_lock(&source->lock);
+            withdraw(source, list_of(&cases[i]), &waiters[i]);
+            spin_unlock(&source->lock);
+        }
+        if (kind_of(&cases[i])->watch) kind_of(&cases[i])->unwatch(&waiters[i]);
     }
-    if (chosen >= 0) cases[chosen].result = MIN(waiters[chosen].result, 0);
+    if (chosen < 0) return chosen == -ETIMEDOUT && !will_be_told ? LOOK_AGAIN : chosen;
+    if (kind_of(&cases[chosen])->watch) return LOOK_AGAIN;
+    cases[chosen].result = MIN(waiters[chosen].result, 0);
     return chosen;
 }
 
-static int choose_among_all(struct fiber *self, tine_case *cases, size_t count, tine_time deadline,
-                            struct queue *claimed) {
+int tine__choose(struct fiber *self, tine_case *cases, size_t count, tine_time deadline) {
     struct source *sources[count + 1];
     size_t source_count = sort_sources(cases, count, sources);
-    for (size_t i = 0; i < source_count; i++) spin_lock(&sources[i]->lock);
-    int chosen = attempt_each(self, cases, count, claimed);
-    if (chosen < 0 && !has_expired(deadline))
-        return wait_for_any(self, cases, count, sources, source_count, deadline);
-    unlock_all(sources, source_count);
-    return chosen < 0 ? -ETIMEDOUT : chosen;
+    struct queue claimed = {0};
+    int chosen = LOOK_AGAIN;
+    for (tine_time pause = 0; chosen == LOOK_AGAIN;) {
+        for (size_t i = 0; i < source_count; i++) spin_lock(&sources[i]->lock);
+        chosen = attempt_each(self, cases, count, &claimed);
+        if (chosen >= 0 || has_expired(deadline)) {
+            unlock_all(sources, source_count);
+            resume_all(self, &claimed);
+            return chosen < 0 ? -ETIMEDOUT : chosen;
+        }
+        chosen = wait_for_any(self, cases, count, sources, source_count, deadline, &pause);
+    }
+    return chosen;
 }
 
 int tine_select(tine_case *cases, size_t count, tine_time deadline) {
@@ -106,7 +124,6 @@ int tine_select(tine_case *cases, size_t count, tine_time deadline) {
     if (wait_begin(self)) return -ECANCELED;
     struct queue claimed = {0};
     int chosen = attempt_one(self, cases, count, &claimed);
-    if (chosen < 0) chosen = choose_among_all(self, cases, count, deadline, &claimed);
     resume_all(self, &claimed);
-    return chosen;
+    return chosen < 0 ? tine__choose(self, cases, count, deadline) : chosen;
 }

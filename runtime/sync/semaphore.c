@@ -38,7 +38,7 @@ static void serve_and_unlock(struct fiber *self, struct semaphore *semaphore, in
         if (wanted > initial + semaphore->permits - (starves ? 0 : semaphore->expected)) break;
         /* Only one at a time tries again, so that the front is its rightful place if it loses. */
         bool hands_over = starves || semaphore->expected;
-        if (!claim_first(&semaphore->source, &semaphore->waiters)) continue;
+        if (!claim_listed(&semaphore->source, &semaphore->waiters, &request->waiter)) continue;
         if (hands_over)
             semaphore->permits -= wanted;
         else

@@ -28,8 +28,13 @@ TEST_ONCE(explicit_pool_runs_work_on_its_own_named_threads) {
 
 TEST_ONCE(bad_options_are_einval) {
     const tine_pool_options bad[] = {
-        {.workers = TINE_MAX_WORKERS + 1}, {.pin = (tine_pin)7},    {.stack_size = 100},
-        {.stack_size = SIZE_MAX},          {.name = "eleven-long"}, {.reserved[7] = 1},
+        {.workers = TINE_MAX_WORKERS + 1},
+        {.pin = (tine_pin)7},
+        {.stack_size = 100},
+        {.stack_size = SIZE_MAX},
+        {.name = "eleven-long"},
+        {.reserved[6] = 1},
+        {.spare_threads = TINE_MAX_SPARE_THREADS + 1},
     };
     tine_pool *pool = NULL;
     for (size_t i = 0; i < COUNT_OF(bad); i++) CHECK_EQUAL(tine_pool_new(&bad[i], &pool), -EINVAL);

@@ -68,6 +68,20 @@ WRAP(int, pthread_setaffinity_np, pthread_t thread, size_t size, const cpu_set_t
     return 0;
 }
 
+WRAP(int, getaddrinfo, const char *host, const char *service, const struct addrinfo *hints,
+     struct addrinfo **out) {
+    return fake.look_up ? fake.look_up(host, out) : __real_getaddrinfo(host, service, hints, out);
+}
+
+/* glibc frees a list entry by entry, so lists can be joined. */
+struct addrinfo *addresses_of(const char *const *numbers) {
+    struct addrinfo *first, hints = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
+    if (!*numbers) return NULL;
+    if (__real_getaddrinfo(*numbers, NULL, &hints, &first) != 0) abort();
+    first->ai_next = addresses_of(numbers + 1);
+    return first;
+}
+
 WRAP(unsigned, tine__cgroup_cpu_limit, const char *root) {
     return __real_tine__cgroup_cpu_limit(fake.cgroup_root ? fake.cgroup_root : root);
 }

@@ -2,6 +2,8 @@
 #ifndef TESTS_SYSTEM_H
 #define TESTS_SYSTEM_H
 
+#include <netdb.h>
+
 #include "os/thread.h"
 
 extern struct fake_system {
@@ -15,12 +17,16 @@ extern struct fake_system {
     struct cpu_mask bound_to;    /* the CPUs of those bindings that named a single CPU */
     atomic_bool ignore_guard_advice; /* as qemu-user does */
     const char *cgroup_root;
+    int (*look_up)(const char *host, struct addrinfo **out); /* in place of getaddrinfo */
 } fake;
 
 /* Builds a mask from a list such as "0-3,8". */
 struct cpu_mask mask_of(const char *list);
 
 struct cpu_mask own_mask(void);
+
+/* For fake.look_up: a list of those IPv4 or IPv6 addresses, which ends in NULL. */
+struct addrinfo *addresses_of(const char *const *numbers);
 
 /* Makes hwloc describe that machine, and threads appear to be allowed the CPUs in `list`. */
 void pretend_machine(const char *synthetic, const char *list);

@@ -1,0 +1,157 @@
+#include "io/operation.h"
+
+#include "io/blocking.h"
+
+struct attempt {
+    const struct request *request;
+    int direction;
+    enum file_kind kind;
+    ssize_t result;
+    struct poller *woken_by; /* then it owes the next waiter a wake-up */
+    tine_time pause;
+};
+
+static void perform(void *raw) {
+    struct attempt *attempt = raw;
+    attempt->result = tine__request_perform(attempt->request, attempt->kind);
+}
+
+/* Without the lock. */
+OUT_OF_LINE static void perform_aside(struct operation *operation, struct attempt *attempt) {
+    struct descriptor *descriptor = operation->descriptor;
+    uint8_t *loan = &descriptor->loan[attempt->direction];
+    bool takes_turns = attempt->kind != STORED_FILE;
+    attempt->result = -EAGAIN;
+    if (takes_turns) {
+        spin_lock(&descriptor->source.lock);
+        bool was_lent = *loan != NOT_LENT;
+        *loan = was_lent ? LENT_AND_WANTED : LENT;
+        spin_unlock(&descriptor->source.lock);
+        if (was_lent) return;
+    }
+    int error = tine__call_aside(operation->self, perform, attempt, operation->deadline);
+    /* With no thread to be had, holding the worker is better than failing. */
+    if (error == -EAGAIN)
+        perform(attempt);
+    else if (error)
+        attempt->result = error;
+    if (!takes_turns) return;
+    struct queue claimed = {0};
+    spin_lock(&descriptor->source.lock);
+    if (*loan == LENT_AND_WANTED) {
+        descriptor->edges[attempt->direction]++;
+        tine__wake_all(descriptor, &claimed);
+    }
+    *loan = NOT_LENT;
+    unlock_and_resume(operation->self, descriptor, &claimed);
+}
+
+/* Begins and ends with the lock. Returns whether an event came meanwhile. */
+static bool make_attempt(struct operation *operation, struct attempt *attempt, size_t size) {
+    struct descriptor *descriptor = operation->descriptor;
+    uint32_t edges = descriptor->edges[attempt->direction];
+    bool may_remember = !descriptor->closers;
+    int kind = descriptor->kind;
+    descriptor->users++;
+    spin_unlock(&descriptor->source.lock);
+
+    if (unlikely(kind == UNCLASSIFIED)) kind = tine__classify(attempt->request->fd);
+    operation->kind = attempt->kind = kind < 0 ? UNCLASSIFIED : (enum file_kind)kind;
+    const struct request *request = attempt->request;
+    bool reads_nothing = !size && request->verb == READ && !request->address;
+    attempt->result =
+        kind < 0 || reads_nothing ? MIN(kind, 0) : tine__request_try(request, attempt->kind);
+    if (unlikely(attempt->result == NEEDS_A_THREAD)) perform_aside(operation, attempt);
+
+    spin_lock(&descriptor->source.lock);
+    descriptor->users--;
+    bool has_moved = descriptor->edges[attempt->direction] != edges;
+    if (may_remember && load_relaxed(&descriptor->generation) == operation->generation) {
+        descriptor->kind = (uint8_t)attempt->kind;
+        if (request->verb == READ)
+            descriptor->is_empty = kind == TCP_SOCKET && !has_moved && attempt->result > 0 &&
+                                   (size_t)attempt->result < size;
+    }
+    return has_moved;
+}
+
+static bool is_shortage(const struct attempt *attempt) {
+    ssize_t error = -attempt->result;
+    return attempt->request->verb == ACCEPT &&
+           (error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM);
+}
+
+/* The waits begin and end with the lock, and return 0 to try again, -ETIMEDOUT or -ECANCELED. */
+
+/* Only a close ends it early. */
+static int nap(struct operation *operation, struct attempt *attempt) {
+    int error = await_descriptor(operation->descriptor, WATCHERS,
+                                 &(struct waiter){.fiber = operation->self},
+                                 next_look(&attempt->pause, operation->deadline), 0);
+    return error == -ETIMEDOUT && !has_expired(operation->deadline) ? 0 : error;
+}
+
+static int await_event(struct operation *operation, struct attempt *attempt) {
+    struct descriptor *descriptor = operation->descriptor;
+    if (operation->deadline <= TINE_NO_WAIT) return -ETIMEDOUT;
+    struct waiter waiter = {.fiber = operation->self};
+    int error =
+        tine__watch_descriptor(descriptor, attempt->request->fd, attempt->direction, 0, &waiter);
+    if (error == -EPERM && !descriptor->closers) return descriptor->kind = STORED_FILE, 0;
+    if (error) return nap(operation, attempt);
+    error = await_descriptor(descriptor, attempt->direction, &waiter, operation->deadline, 0);
+    stop_watching_descriptor(&waiter);
+    if (!error) attempt->woken_by = waiter.data;
+    return error;
+}
+
+static void wake_others(struct operation *operation, struct attempt *attempt,
+                        struct queue *claimed) {
+    struct descriptor *descriptor = operation->descriptor;
+    if (unlikely(descriptor->is_draining) && !descriptor->users)
+        tine__wake_all(descriptor, claimed);
+    else if (attempt->woken_by && descriptor->waiters[attempt->direction].first)
+        tine__wake_next(descriptor, attempt->direction, attempt->woken_by, claimed);
+    attempt->woken_by = NULL;
+}
+
+static bool is_closed(struct operation *operation) {
+    return load_relaxed(&operation->descriptor->generation) != operation->generation ||
+           operation->descriptor->is_draining;
+}
+
+ssize_t tine__operate(struct operation *operation, const struct request *request, size_t size) {
+    struct descriptor *descriptor = operation->descriptor;
+    struct attempt attempt = {.request = request,
+                              .direction = request->verb == WRITE ? WRITERS : READERS};
+    struct queue claimed = {0};
+    if (wait_begin(operation->self)) return -ECANCELED;
+    spin_lock(&descriptor->source.lock);
+    int error = 0;
+    /* This saves the system call that would only say EAGAIN; but a timeout must be sure. */
+    if (request->verb == READ && descriptor->is_empty && !descriptor->is_irregular && size &&
+        !is_closed(operation) && await_event(operation, &attempt) == -ECANCELED)
+        error = -ECANCELED;
+    while (!error && !is_closed(operation)) {
+        bool has_moved = make_attempt(operation, &attempt, size);
+        bool must_wait = attempt.result == -EAGAIN;
+        if (likely(!must_wait && !is_shortage(&attempt))) {
+            wake_others(operation, &attempt, &claimed);
+            unlock_and_resume(operation->self, descriptor, &claimed);
+            return attempt.result;
+        }
+        if (!must_wait) {
+            /* They must not sleep through a connection that we may give up on. */
+            wake_others(operation, &attempt, &claimed);
+            unlock_and_resume(operation->self, descriptor, &claimed);
+            spin_lock(&descriptor->source.lock);
+        }
+        attempt.woken_by = NULL;
+        if (is_closed(operation) || (must_wait && has_moved && !has_expired(operation->deadline)))
+            continue;
+        error = must_wait ? await_event(operation, &attempt) : nap(operation, &attempt);
+    }
+    wake_others(operation, &attempt, &claimed);
+    unlock_and_resume(operation->self, descriptor, &claimed);
+    return error ? error : -EBADF;
+}
