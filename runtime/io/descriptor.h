@@ -5,8 +5,8 @@
  *
  *   A transfer   notes the generation; and for each try, counts itself as a user, notes `edges`,
  *                and makes the system call. After EAGAIN it waits, unless `edges` has moved.
- *   An event     moves `edges`, and wakes one transfer in its direction. That one wakes the next,
- *                unless it got EAGAIN; so a crowd of waiters does not stampede.
+ *   An event     moves `edges`, and wakes one transfer in its direction. That one wakes the next
+ *                as it returns; so a crowd of waiters does not stampede.
  *   A close      moves the generation, wakes everyone, and waits until there are no users. So no
  *                call that began before it can reach the next file of that number.
  *
@@ -23,9 +23,6 @@
 /* The lists of waiters. An entry's `data` is its poller or NULL, and its `count` its events. */
 enum { READERS, WRITERS, WATCHERS };
 
-/* A spare thread must be alone between its poll and its call, or the call could block. */
-enum loan { NOT_LENT, LENT, LENT_AND_WANTED };
-
 struct descriptor {
     alignas(CACHE_LINE) struct source source;
     _Atomic uint32_t generation; /* written under the lock, as is all the rest */
@@ -38,7 +35,7 @@ struct descriptor {
     bool is_draining;  /* a close is waiting for the users */
     bool is_empty;     /* a read came up short, and no event has come since */
     bool is_irregular; /* it has had an end, an error or urgent data, which cut reads short */
-    uint8_t loan[2];
+    atomic_bool is_taken[2]; /* not under the lock; see tine__request_perform */
 };
 
 /* Returns 0, -EBADF, -EMFILE (the number is too large) or -ENOMEM. Descriptors are never freed. */

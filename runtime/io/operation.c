@@ -9,41 +9,22 @@ struct attempt {
     ssize_t result;
     struct poller *woken_by; /* then it owes the next waiter a wake-up */
     tine_time pause;
+    atomic_bool *is_taken;
 };
 
 static void perform(void *raw) {
     struct attempt *attempt = raw;
-    attempt->result = tine__request_perform(attempt->request, attempt->kind);
+    attempt->result = tine__request_perform(attempt->request, attempt->kind, attempt->is_taken);
 }
 
-/* Without the lock. */
 OUT_OF_LINE static void perform_aside(struct operation *operation, struct attempt *attempt) {
-    struct descriptor *descriptor = operation->descriptor;
-    uint8_t *loan = &descriptor->loan[attempt->direction];
-    bool takes_turns = attempt->kind != STORED_FILE;
-    attempt->result = -EAGAIN;
-    if (takes_turns) {
-        spin_lock(&descriptor->source.lock);
-        bool was_lent = *loan != NOT_LENT;
-        *loan = was_lent ? LENT_AND_WANTED : LENT;
-        spin_unlock(&descriptor->source.lock);
-        if (was_lent) return;
-    }
+    attempt->is_taken = &operation->descriptor->is_taken[attempt->direction];
     int error = tine__call_aside(operation->self, perform, attempt, operation->deadline);
     /* With no thread to be had, holding the worker is better than failing. */
     if (error == -EAGAIN)
         perform(attempt);
     else if (error)
         attempt->result = error;
-    if (!takes_turns) return;
-    struct queue claimed = {0};
-    spin_lock(&descriptor->source.lock);
-    if (*loan == LENT_AND_WANTED) {
-        descriptor->edges[attempt->direction]++;
-        tine__wake_all(descriptor, &claimed);
-    }
-    *loan = NOT_LENT;
-    unlock_and_resume(operation->self, descriptor, &claimed);
 }
 
 /* Begins and ends with the lock. Returns whether an event came meanwhile. */
@@ -146,7 +127,6 @@ ssize_t tine__operate(struct operation *operation, const struct request *request
             unlock_and_resume(operation->self, descriptor, &claimed);
             spin_lock(&descriptor->source.lock);
         }
-        attempt.woken_by = NULL;
         if (is_closed(operation) || (must_wait && has_moved && !has_expired(operation->deadline)))
             continue;
         error = must_wait ? await_event(operation, &attempt) : nap(operation, &attempt);

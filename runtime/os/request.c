@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -140,18 +141,29 @@ ssize_t tine__request_try(const struct request *request, enum file_kind kind) {
     return kind == STREAM_FILE ? try_stream(request) : NEEDS_A_THREAD;
 }
 
-ssize_t tine__request_perform(const struct request *request, enum file_kind kind) {
-    if (kind == STORED_FILE) return move_bytes(request, request->fd, 0);
+static ssize_t perform_if_ready(const struct request *request) {
     ssize_t result;
     while ((result = once_ready(request)) == NEEDS_A_THREAD && request->verb == ACCEPT)
         if (!is_connections_own(result = accept_one(request))) return result;
     if (result != NEEDS_A_THREAD) return result;
     if (request->verb == READ) return move_bytes(request, request->fd, 0);
-    const struct iovec *part = request->parts;
-    while (!part->iov_len && part + 1 < request->parts + request->count) part++;
+    const struct iovec *part = request->parts, *end = part + request->count;
+    while (part != end && !part->iov_len) part++;
+    if (part == end) return 0;
     struct iovec little = {part->iov_base, MIN(part->iov_len, SURE_ROOM)};
     return move_bytes_quietly(&(struct request){.verb = WRITE, .parts = &little, .count = 1},
                               request->fd, 0);
+}
+
+ssize_t tine__request_perform(const struct request *request, enum file_kind kind,
+                              atomic_bool *is_taken) {
+    if (kind == STORED_FILE) return move_bytes(request, request->fd, 0);
+    ssize_t result;
+    for (; atomic_exchange(is_taken, true); sched_yield())
+        if ((result = once_ready(request)) != NEEDS_A_THREAD) return result;
+    result = perform_if_ready(request);
+    *is_taken = false;
+    return result;
 }
 
 bool tine__close_may_block(int fd, enum file_kind kind) {

@@ -55,7 +55,7 @@ bool tine__thread_bind(pthread_t thread, const struct cpu_mask *cpus) {
     return pthread_setaffinity_np(thread, sizeof cpus->sets, cpus->sets) == 0;
 }
 
-void tine__thread_keep_time(void) { prctl(PR_SET_TIMERSLACK, 5 * TINE_US); }
+void tine__thread_keep_time(void) { prctl(PR_SET_TIMERSLACK, 5 * TINE_US, 0L, 0L, 0L); }
 
 /* Since Linux 6.12 a short time slice preempts a long one; earlier kernels ignore the request. */
 void tine__thread_wake_promptly(void) {
