@@ -13,16 +13,33 @@ target_link_libraries(fork_join_cases PUBLIC uts_tree m)
 add_library(coroutines_cases OBJECT coroutines/cases.c)
 target_link_libraries(coroutines_cases PUBLIC m)
 
+add_library(network_cases OBJECT network/server.c)
+add_library(network_client OBJECT network/client.c)
+
 # contender(SUITE NAME SOURCES... [LINK LIBRARIES...]): one program for the driver to run.
 function(contender suite name)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" LINK)
   list(TRANSFORM arg_UNPARSED_ARGUMENTS PREPEND ${suite}/)
   add_executable(${suite}_${name} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${suite}_${name} PRIVATE ${suite}_cases ${arg_LINK})
+  string(REGEX REPLACE "_server$" "" variant ${name})
   target_compile_definitions(${suite}_${name} PRIVATE
-    FROM_TASK=$<STREQUAL:${name},in-task> FROM_MAIN=$<STREQUAL:${name},from-main>
-    MIGRATES=$<STREQUAL:${name},migrating>)
+    FROM_TASK=$<STREQUAL:${variant},in-task> FROM_MAIN=$<STREQUAL:${variant},from-main>
+    MIGRATES=$<STREQUAL:${variant},migrating> DEADLINES=$<STREQUAL:${variant},deadlines>
+    ON_THREADS=$<STREQUAL:${variant},on-threads>)
   add_dependencies(bench ${suite}_${name})
+endfunction()
+
+# In the network suite the contender is the one client, under a name that tells it its server.
+function(client_of name)
+  add_executable(network_${name})
+  target_link_libraries(network_${name} PRIVATE network_client m)
+  add_dependencies(bench network_${name})
+endfunction()
+
+function(server name)
+  contender(network ${name}_server ${ARGN})
+  client_of(${name})
 endfunction()
 
 contender(fork_join serial serial.c)
@@ -40,7 +57,20 @@ contender(coroutines shared tine.c LINK tine::shared)
 contender(coroutines pthreads pthreads.cpp)
 contender(coroutines spinning spinning.c)
 
+foreach(variant tine deadlines migrating from-main)
+  server(${variant} tine.c LINK tine::tine)
+endforeach()
+server(shared tine.c LINK tine::shared)
+server(on-threads threads.c LINK tine::tine)
+server(threads threads.c)
+server(epoll epoll.c)
+
 # A peer that is not installed shows as missing in the table.
+pkg_check_modules(libuv QUIET IMPORTED_TARGET libuv)
+if(libuv_FOUND)
+  server(libuv libuv.c LINK PkgConfig::libuv)
+endif()
+
 find_package(OpenMP QUIET COMPONENTS C)
 if(OpenMP_C_FOUND)
   contender(fork_join OpenMP openmp.c LINK OpenMP::OpenMP_C)
@@ -65,12 +95,18 @@ function(foreign_contender program dependency)
   add_dependencies(bench ${program}_built)
 endfunction()
 
+function(go_contender program source)
+  set(source "${CMAKE_CURRENT_SOURCE_DIR}/${source}")
+  foreign_contender(${program} "${source}"
+    "${CMAKE_COMMAND}" -E env "GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache" CGO_ENABLED=0
+    "${GO}" build -o ${program} "${source}")
+endfunction()
+
 find_program(GO go)
 if(GO)
-  set(source "${CMAKE_CURRENT_SOURCE_DIR}/coroutines/goroutines.go")
-  foreign_contender(coroutines_Go "${source}"
-    "${CMAKE_COMMAND}" -E env "GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache"
-    "${GO}" build -o coroutines_Go "${source}")
+  go_contender(coroutines_Go coroutines/goroutines.go)
+  go_contender(network_Go_server network/goroutines.go)
+  client_of(Go)
 endif()
 
 # Crates come from the distribution's packages, so the build needs no network.
@@ -103,4 +139,8 @@ endif()
 if(CARGO AND rayon_crate AND tokio_crate)
   cargo_build(coroutines/tokio cases.rs tokio_cases)
   foreign_contender(coroutines_tokio "${built}" "${CMAKE_COMMAND}" -E copy "${built}" coroutines_tokio)
+  cargo_build(network/tokio server.rs tokio_server)
+  foreign_contender(network_tokio_server "${built}"
+    "${CMAKE_COMMAND}" -E copy "${built}" network_tokio_server)
+  client_of(tokio)
 endif()

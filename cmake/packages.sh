@@ -2,10 +2,11 @@
 # The Debian and Ubuntu packages that each part of the project needs. Sourced by ./run and .ci/run.
 # shellcheck disable=SC2034
 library_packages=(gcc libc6-dev cmake ninja-build libhwloc-dev)
-demo_packages=("${library_packages[@]}" pkg-config libpng-dev nettle-dev libxxhash-dev)
-test_packages=("${demo_packages[@]}" g++ libcunit1-dev git gdb valgrind)
+demo_packages=("${library_packages[@]}" pkg-config libpng-dev nettle-dev libxxhash-dev node-llhttp)
+test_packages=("${demo_packages[@]}" g++ libcunit1-dev git gdb valgrind curl wrk)
 bench_packages=("${library_packages[@]}" pkg-config g++ libbenchmark-dev nettle-dev)
-peer_packages=(libtbb-dev cargo librust-rayon-dev librust-tokio-dev libboost-fiber-dev golang-go)
+peer_packages=(libtbb-dev cargo librust-rayon-dev librust-tokio-dev libboost-fiber-dev golang-go
+    libuv1-dev)
 aarch64_packages=(gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 # For arm64. aarch64_sysroot.sh unpacks them, with what they depend on; they are never installed.
 sysroot_packages=(libc6-dev libstdc++6 libhwloc-dev libcunit1-dev)

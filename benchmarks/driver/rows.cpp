@@ -88,6 +88,27 @@ Suite coroutines() {
             rows};
 }
 
+Suite network() {
+    const Baseline best{"best"}, epoll{"epoll", "epoll"};
+    return {"network",
+            {"deadlines", "migrating", "from-main", "shared", "on-threads"},
+            {"epoll", "threads", "libuv", "Go", "tokio"},
+            {
+                {"reply_1", "reply", 1, epoll, within(1.05)},
+                {"reply_2", "reply", 2, epoll, within(1.05)},
+                {"lone_reply", "lone_reply", 1, epoll, 0},
+                {"rare_reply", "rare_reply", 2, epoll, 0},
+                {"connect_1", "connect", 1, epoll, 0},
+                {"connect_2", "connect", 2, epoll, 0},
+                {"connect_cpu", "connect_cpu", 2, epoll, 0},
+                {"bulk", "bulk", 1, epoll, 0},
+                {"idle_memory", "idle_memory", 2, {"Go", "Go"}, 0, 1, true},
+                {"idle_sockets_cpu", "idle_cpu", 2, budget(0.0002), 1},
+                {"busy_p99", "busy_p99", 2, best, 2},
+                {"busy_fib", "busy_fib", 2, best, 0},
+            }};
+}
+
 } // namespace
 
-std::vector<Suite> all_suites() { return {fork_join(), coroutines()}; }
+std::vector<Suite> all_suites() { return {fork_join(), coroutines(), network()}; }

@@ -32,9 +32,9 @@ struct descriptor {
     uint32_t edges[2];
     uint16_t closers; /* in close(2) */
     uint8_t kind;
-    bool is_draining;  /* a close is waiting for the users */
-    bool is_empty;     /* a read came up short, and no event has come since */
-    bool is_irregular; /* it has had an end, an error or urgent data, which cut reads short */
+    bool is_draining;        /* a close is waiting for the users */
+    bool is_empty;           /* a read came up short, and no event has come since */
+    bool is_irregular;       /* it has had an end, an error or urgent data, which cut reads short */
     atomic_bool is_taken[2]; /* not under the lock; see tine__request_perform */
 };
 

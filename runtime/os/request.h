@@ -41,7 +41,8 @@ ssize_t tine__request_try(const struct request *request, enum file_kind kind);
 /* After NEEDS_A_THREAD. For a STORED_FILE it blocks as long as it takes. For any other it does so
  * little that it gives -EAGAIN rather than block, unless another process gets in between its
  * poll and its call; `is_taken` keeps out this one's threads. */
-ssize_t tine__request_perform(const struct request *request, enum file_kind kind, atomic_bool *is_taken);
+ssize_t tine__request_perform(const struct request *request, enum file_kind kind,
+                              atomic_bool *is_taken);
 
 /* Whether closing it may have to wait for a disk, a serial line or a peer. */
 bool tine__close_may_block(int fd, enum file_kind kind);
