@@ -28,7 +28,8 @@ OUT_OF_LINE static void perform_aside(struct operation *operation, struct attemp
 }
 
 /* Begins and ends with the lock. Returns whether an event came meanwhile. */
-static bool make_attempt(struct operation *operation, struct attempt *attempt, size_t size) {
+static ALWAYS_INLINE bool make_attempt(struct operation *operation, struct attempt *attempt,
+                                       size_t size) {
     struct descriptor *descriptor = operation->descriptor;
     uint32_t edges = descriptor->edges[attempt->direction];
     bool may_remember = !descriptor->closers;
@@ -41,7 +42,7 @@ static bool make_attempt(struct operation *operation, struct attempt *attempt, s
     const struct request *request = attempt->request;
     bool reads_nothing = !size && request->verb == READ && !request->address;
     attempt->result =
-        kind < 0 || reads_nothing ? MIN(kind, 0) : tine__request_try(request, attempt->kind);
+        kind < 0 || reads_nothing ? MIN(kind, 0) : request_try(request, attempt->kind);
     if (unlikely(attempt->result == NEEDS_A_THREAD)) perform_aside(operation, attempt);
 
     spin_lock(&descriptor->source.lock);

@@ -29,6 +29,8 @@ WEAK void __tsan_release(void *address);
 #define NEEDS_NOTES true
 #endif
 
+static inline bool has_sanitizer(void) { return __tsan_release || __sanitizer_start_switch_fiber; }
+
 static inline bool takes_notes(void) { return NEEDS_NOTES && unlikely(__tsan_release); }
 
 /* Goes before a release that orders users' memory. */

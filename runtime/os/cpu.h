@@ -3,6 +3,7 @@
  *   uint64_t cpu_ticks(void)        a cheap clock for heuristics, of very roughly TICKS_PER_US
  *   void cpu_relax(void)            one turn of a spin loop
  *   void cpu_prefetch_to_write(p)   fetches a line once, where a read and a write would twice
+ *   long cpu_system_call(...)       one of up to four arguments, and two zeros; gives -errno
  *   uint32_t cpu_fp_mode(void)      rounding, flush-to-zero and trap settings, without status flags
  *   void cpu_set_fp_mode(uint32_t)  restores them, and keeps the status flags */
 #ifndef TINE_OS_CPU_H

@@ -18,6 +18,17 @@ static inline void cpu_relax(void) { __asm__ volatile("isb"); }
 
 static inline void cpu_prefetch_to_write(const void *address) { __builtin_prefetch(address, 1); }
 
+static inline long cpu_system_call(long number, long a, const void *b, uint64_t c, long d) {
+    register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x3 __asm__("x3") = d;
+    register const void *x1 __asm__("x1") = b;
+    register uint64_t x2 __asm__("x2") = c, x4 __asm__("x4") = 0, x5 __asm__("x5") = 0;
+    __asm__ volatile("svc 0"
+                     : "+r"(x0)
+                     : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+                     : "memory");
+    return x0;
+}
+
 static inline uint32_t cpu_fp_mode(void) {
     uint64_t fpcr;
     __asm__ volatile("mrs %0, fpcr" : "=r"(fpcr));

@@ -16,6 +16,15 @@ static inline void cpu_prefetch_to_write(const void *address) {
     __asm__("prefetchw (%0)" : : "r"(address));
 }
 
+static inline long cpu_system_call(long number, long a, const void *b, uint64_t c, long d) {
+    register long fourth __asm__("r10") = d, fifth __asm__("r8") = 0, sixth __asm__("r9") = 0;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(fourth), "r"(fifth), "r"(sixth)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
 static inline uint32_t cpu_mxcsr(void) {
     uint32_t mxcsr;
     __asm__ volatile("stmxcsr %0" : "=m"(mxcsr));

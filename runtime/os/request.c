@@ -63,15 +63,11 @@ static ssize_t try_accept(const struct request *request) {
 }
 
 static ssize_t try_socket(const struct request *request, enum file_kind kind) {
-    const struct iovec *part = request->parts;
-    int fd = request->fd, flags = MSG_DONTWAIT | MSG_NOSIGNAL;
-    if (likely(request->count == 1 && !request->address))
-        return request->verb == READ ? SYSTEM(recv(fd, part->iov_base, part->iov_len, flags))
-                                     : SYSTEM(send(fd, part->iov_base, part->iov_len, flags));
+    int fd = request->fd, flags = SOCKET_FLAGS;
     struct msghdr message = {
         .msg_name = request->address,
         .msg_namelen = request->address ? *request->address_size : 0,
-        .msg_iov = (struct iovec *)part,
+        .msg_iov = (struct iovec *)request->parts,
         .msg_iovlen = request->count,
     };
     if (request->verb == WRITE) return SYSTEM(sendmsg(fd, &message, flags));
@@ -134,8 +130,7 @@ static ssize_t try_stream(const struct request *request) {
 }
 
 ssize_t tine__request_try(const struct request *request, enum file_kind kind) {
-    bool is_socket = kind == TCP_SOCKET || kind == OTHER_SOCKET;
-    if (likely(is_socket))
+    if (is_socket(kind))
         return request->verb == ACCEPT ? try_accept(request) : try_socket(request, kind);
     if (request->verb == ACCEPT || request->address) return -ENOTSOCK;
     return kind == STREAM_FILE ? try_stream(request) : NEEDS_A_THREAD;

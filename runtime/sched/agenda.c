@@ -25,15 +25,15 @@ static bool has_queued_work(struct agenda *agenda) {
 bool tine__agenda_has_work(struct worker *self) {
     struct agenda *agenda = &self->agenda;
     if (has_events(agenda) || has_expired(load_relaxed(&agenda->next_timer)))
-        store_relaxed(&agenda->turn, true);
-    return load_relaxed(&agenda->turn) || has_queued_work(agenda);
+        store_relaxed(&agenda->turn, TURN_WANTED);
+    return turn_is_wanted(agenda) || has_queued_work(agenda);
 }
 
 bool tine__collect_events(struct worker *self) {
     struct poller *poller = poller_in_use(&self->agenda.parker);
     if (poller && !poller->pending.count)
         tine__poller_collect(poller, &poller->pending, TINE_NO_WAIT);
-    if (has_events(&self->agenda)) store_relaxed(&self->agenda.turn, true);
+    if (has_events(&self->agenda)) store_relaxed(&self->agenda.turn, TURN_WANTED);
     return has_events(&self->agenda);
 }
 
@@ -52,8 +52,18 @@ void tine__watch(struct worker *worker) {
 }
 
 void tine__become_busy(struct worker *self) {
-    store_relaxed(&self->agenda.is_idle, false);
-    if (!load_relaxed(&self->agenda.is_watched) && needs_turns(&self->agenda)) tine__watch(self);
+    struct agenda *agenda = &self->agenda;
+    store_relaxed(&agenda->is_idle, false);
+    if (load_relaxed(&agenda->is_watched) || !needs_turns(agenda)) return;
+    if (!poller_in_use(&agenda->parker) || turn_is_wanted(agenda) || agenda_has_jobs(agenda) ||
+        self->scheduler->has_migrants) {
+        tine__watch(self);
+    } else if (!times_own_turns(agenda)) {
+        agenda->timed_since = cpu_ticks();
+        agenda->timed_calls = 0;
+        store_relaxed(&agenda->turn, TURN_TIMED);
+        store_relaxed(self->lean, NULL);
+    }
 }
 
 bool tine__notify(struct worker *worker) {
@@ -153,7 +163,7 @@ static void make_all_ready(struct worker *self, struct queue fibers) {
 static void begin_turn(struct worker *self) {
     struct agenda *agenda = &self->agenda;
     bool has_any = tine__collect_events(self);
-    store_relaxed(&agenda->turn, false);
+    store_relaxed(&agenda->turn, NO_TURN);
     /* Before the timers, so that what came in time is not reported as a timeout. */
     if (has_any) {
         struct poller *poller = load_relaxed(&agenda->parker.poller);
@@ -225,7 +235,7 @@ static struct fiber *take_hog(struct worker *self) {
 struct fiber *tine__pick(struct worker *self, struct fiber *spare, enum pick_reason reason) {
     struct agenda *agenda = &self->agenda;
     if (load_relaxed(&agenda->inbox)) make_all_ready(self, tine__take_mail(self));
-    if (unlikely(load_relaxed(&agenda->turn))) begin_turn(self);
+    if (unlikely(turn_is_wanted(agenda))) begin_turn(self);
     struct fiber *next = unlikely(agenda->is_wokens_tick) ? take_woken(self) : NULL;
     if (!next) agenda->is_wokens_tick = false;
     if (!next && unlikely(agenda->hog_is_due)) next = take_hog(self);

@@ -10,6 +10,11 @@
  * computation. If they fill that tick, the next is for the hogs and the new coroutines, which
  * alternate.
  *
+ * A server goes from idle to busy for each request, and waking the monitor would cost more than
+ * the reply. So a worker that holds nothing which could be moved elsewhere starts by timing its own
+ * turns: TURN_TIMED has each call that could give one read the clock. It hands over to the monitor
+ * when it turns out to be computing, or those calls come too often.
+ *
  * Other threads. A resumer pushes the fiber onto its home's inbox, and then reads `is_resting` and
  * `is_watched`. The worker changes either one and then looks at the inbox. All of these steps are
  * sequentially consistent, so a sleeping worker is woken and a busy one is asked for a turn. The
@@ -23,9 +28,17 @@ static inline bool agenda_has_jobs(struct agenda *agenda) {
     return backlog_count(&agenda->backlogs[FRESH]) | backlog_count(&agenda->backlogs[ARRIVED]);
 }
 
+static inline bool turn_is_wanted(struct agenda *agenda) {
+    return load_relaxed(&agenda->turn) & TURN_WANTED;
+}
+
+static inline bool times_own_turns(struct agenda *agenda) {
+    return load_relaxed(&agenda->turn) == TURN_TIMED;
+}
+
 /* Whether anything but the ready queue needs a look. */
 static inline bool agenda_has_news(struct agenda *agenda) {
-    return (uintptr_t)load_relaxed(&agenda->inbox) | load_relaxed(&agenda->turn) |
+    return (uintptr_t)load_relaxed(&agenda->inbox) | turn_is_wanted(agenda) |
            backlog_count(&agenda->backlogs[MOVABLE]) | agenda_has_jobs(agenda);
 }
 
@@ -106,7 +119,8 @@ static ALWAYS_INLINE void resume(struct fiber *self, struct fiber *fiber) {
     note_release(fiber);
     if (likely(home && fiber->home == home && !fiber->migrates)) {
         queue_add(&home->agenda.ready, fiber);
-        watch(home);
+        if (unlikely(!home->agenda.is_watched) && !times_own_turns(&home->agenda))
+            tine__watch(home);
     } else {
         tine__resume_elsewhere(self, fiber);
     }

@@ -68,7 +68,7 @@ static ALWAYS_INLINE void adopt_fp_mode(struct fiber *self) {
 
 static bool only_jobs_are_pending(struct agenda *agenda) {
     return !((uintptr_t)agenda->ready.first | (uintptr_t)load_relaxed(&agenda->inbox) |
-             load_relaxed(&agenda->turn) | backlog_count(&agenda->backlogs[MOVABLE]));
+             turn_is_wanted(agenda) | backlog_count(&agenda->backlogs[MOVABLE]));
 }
 
 /* While its next job is of the same scope, that scope cannot end; so they are counted off together.

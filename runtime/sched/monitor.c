@@ -5,7 +5,6 @@
 #include "sched/wait.h"
 #include "sched/wake.h"
 
-#define TICK (250 * TINE_US)
 #define SHORTEST_TICK (100 * TINE_US)
 #define RETRY_DELAY (10 * TINE_MS)
 #define MONITOR_STACK_SIZE (256 * KIB)
@@ -70,6 +69,31 @@ static tine_time time_of_next_tick(struct scheduler *scheduler) {
     return timer > now + TICK + SHORTEST_TICK ? now + TICK : MAX(timer, now + SHORTEST_TICK);
 }
 
+/* Meanwhile a worker that computes is asked for a turn as soon as it has events; but only once, so
+ * that a flood of them leaves it time to compute. Returns whether the monitor was woken. */
+static bool await_tick(struct scheduler *scheduler) {
+    tine_time deadline = time_of_next_tick(scheduler);
+    struct worker *workers[MAX_POLLERS_AWAITED];
+    struct poller *pollers[MAX_POLLERS_AWAITED];
+    unsigned count = 0;
+    for (unsigned i = 0; i < scheduler->info.workers && count < MAX_POLLERS_AWAITED; i++) {
+        struct agenda *agenda = &(workers[count] = &scheduler->workers[i])->agenda;
+        if (load_relaxed(&agenda->computes) && is_watched(workers[count]))
+            count += (pollers[count] = poller_in_use(&agenda->parker)) != NULL;
+    }
+    while (count) {
+        uint64_t ready = tine__await_pollers(pollers, count, deadline);
+        if (!ready) return false;
+        for (unsigned i = count; i-- > 0;) {
+            if (!(ready >> i & 1)) continue;
+            ask_for_turn(workers[i]);
+            workers[i] = workers[--count];
+            pollers[i] = pollers[count];
+        }
+    }
+    return tine__park(&scheduler->monitor.parker, deadline);
+}
+
 static void *monitor_main(void *raw) {
     struct scheduler *scheduler = raw;
     struct monitor *monitor = &scheduler->monitor;
@@ -77,7 +101,7 @@ static void *monitor_main(void *raw) {
     tine__thread_keep_time();
     tine__thread_wake_promptly();
     for (unsigned ticks = 0; !monitor->is_stopped; ticks++) {
-        if (tine__park(&monitor->parker, time_of_next_tick(scheduler))) continue;
+        if (await_tick(scheduler)) continue;
         tick(scheduler, ticks);
         if (has_any_to_watch(scheduler)) continue;
         monitor->is_asleep = true;

@@ -3,7 +3,9 @@
 #ifndef TINE_SCHED_MONITOR_H
 #define TINE_SCHED_MONITOR_H
 
-#include "sched/scheduler.h"
+#include "sched/agenda.h"
+
+#define TICK (250 * TINE_US)
 
 static inline void monitor_init(struct monitor *monitor) {
     *monitor = (struct monitor){.is_asleep = true, .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -15,12 +17,12 @@ static inline bool is_watched(struct worker *worker) {
 
 /* Whether it seems to be computing without calling tine. */
 static inline bool ignores_turns(struct worker *worker) {
-    return load_relaxed(&worker->agenda.turn) && is_watched(worker) && !worker->agenda.is_idle;
+    return turn_is_wanted(&worker->agenda) && is_watched(worker) && !worker->agenda.is_idle;
 }
 
 /* cutoff_go_lean takes the same two steps in the other order. */
 static inline void ask_for_turn(struct worker *worker) {
-    worker->agenda.turn = true;
+    worker->agenda.turn = TURN_WANTED;
     if (atomic_load(worker->lean)) store_relaxed(worker->lean, NULL);
 }
 

@@ -17,16 +17,20 @@
 #define STACK_SIZES 17 /* the powers of two from MIN_COROUTINE_STACK to MAX_COROUTINE_STACK */
 #define BRIEF_FUNCTIONS 64
 
+/* See agenda.h. */
+enum turn { NO_TURN, TURN_WANTED, TURN_TIMED };
+
 enum { FRESH, ARRIVED, MOVABLE, MOVABLE_HOGS, BACKLOGS };
 
 /* The fibers of one of the pool's own threads. agenda.h has the rules. */
 struct agenda {
     /* Other threads write these. */
     alignas(CACHE_LINE) _Atomic(struct fiber *) inbox; /* resumed from elsewhere, newest first */
-    atomic_bool turn;                                  /* is wanted */
-    atomic_bool is_watched;                            /* by the monitor */
+    atomic_uchar turn;
+    atomic_bool is_watched;       /* by the monitor */
     atomic_bool is_resting;       /* the thread is, or is about to be, parked */
     atomic_bool has_migrant_mail; /* the inbox got one that had not quite left its thread */
+    atomic_bool computes;         /* has had a hog since it was last idle */
     struct parker parker;
 
     /* Only its thread uses these. */
@@ -41,6 +45,8 @@ struct agenda {
     bool last_hog_was_movable;
     bool is_wokens_tick, hog_is_due, oldest_is_due;
     unsigned last_supply, job_picks, job_picks_at_last_hog, yields_to_jobs, probes;
+    uint64_t timed_since;
+    unsigned timed_calls;
     unsigned exclusive;        /* fibers that forbid it to start a fork */
     struct fiber *sole_runner; /* the one among them that forbids it to resume one too */
     struct fiber *own_runner;
@@ -112,6 +118,7 @@ struct scheduler {
     atomic_bool stopping;
     /* It has had a coroutine, or a task that waited. Until then it needs no backlogs or turns. */
     atomic_bool interleaves;
+    atomic_bool has_migrants; /* or has had */
     struct worker *workers;
     unsigned worker_count; /* those past info.workers have no thread */
     uint16_t *victims;

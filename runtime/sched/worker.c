@@ -88,6 +88,8 @@ static struct task *idle(struct worker *self, enum rest rest) {
     struct agenda *agenda = &self->agenda;
     if (!agenda->is_searching) {
         if (is_needed(self)) return NULL;
+        if (times_own_turns(agenda)) store_relaxed(&agenda->turn, NO_TURN);
+        store_relaxed(&agenda->computes, false);
         store_relaxed(&agenda->is_idle, true);
         idle_start_searching(&scheduler->idle);
     }
@@ -103,7 +105,7 @@ static struct task *idle(struct worker *self, enum rest rest) {
     agenda->is_searching = false;
     idle_stop_searching(&scheduler->idle);
     /* Two, so that wake-ups spread as a tree rather than a chain. */
-    wake_for_any_work(self, 2, !task && !agenda->expects_mail && !load_relaxed(&agenda->turn));
+    wake_for_any_work(self, 2, !task && !agenda->expects_mail && !turn_is_wanted(agenda));
     return task;
 }
 

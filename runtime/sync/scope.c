@@ -21,6 +21,7 @@ static ALWAYS_INLINE void initialise(tine_scope *scope, struct scheduler *schedu
     atomic_init(&scope->is_cancelled, false);
     atomic_init(&scope->needs_a_look, MIN(own, inherited) != TINE_FOREVER);
     scope->migrates = options->migrate && scheduler && scheduler->info.workers > 1;
+    if (unlikely(scope->migrates) && !scheduler->has_migrants) scheduler->has_migrants = true;
     scope->keeps_going = options->keep_going;
     scope->is_shield = scope->is_calls = scope->is_on_heap = scope->failure_is_collected = false;
     scope->owns_deadline = own <= inherited;

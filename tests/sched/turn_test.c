@@ -100,7 +100,7 @@ static atomic_uint slices;
 static int compute_in_slices(void *unused) {
     /* With a turn pending, a call that succeeds at once gives way. */
     for (int i = 0; i < 4 && !enough; i++, slices++) {
-        WAIT_UNTIL(current_fiber()->home->agenda.turn || enough);
+        WAIT_UNTIL(current_fiber()->home->agenda.turn == TURN_WANTED || enough);
         tine_sleep(0);
     }
     return unused != NULL;
