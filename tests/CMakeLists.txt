@@ -72,7 +72,7 @@ foreach(source ${test_sources})
 endforeach()
 
 if(TINE_BUILD_DEMOS)
-  list(APPEND scripts demos)
+  list(APPEND scripts demos servers)
 endif()
 if(CMAKE_CROSSCOMPILING)
   list(APPEND scripts compiler toolchain)

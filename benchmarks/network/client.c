@@ -87,11 +87,20 @@ static void ask(int fd, const char *request) {
     if (send(fd, request, strlen(request), MSG_NOSIGNAL) < 0) end_as_server_did();
 }
 
-static void expect_reply(int fd) {
+/* Returns when it arrived, on the real-time clock, if the socket has SO_TIMESTAMPNS. */
+static double expect_reply(int fd) {
     char reply[2 * REPLY_SIZE];
-    ssize_t size = recv(fd, reply, sizeof reply, 0);
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct timespec))];
+    struct msghdr message = {.msg_iov = &(struct iovec){reply, sizeof reply},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    ssize_t size = recvmsg(fd, &message, 0);
     if (size <= 0) end_as_server_did();
     if (size != REPLY_SIZE || memcmp(reply, REPLY, REPLY_SIZE) != 0) exit(WRONG);
+    struct timespec stamp = {0};
+    if (message.msg_controllen) memcpy(&stamp, CMSG_DATA((struct cmsghdr *)control), sizeof stamp);
+    return (double)stamp.tv_sec + (double)stamp.tv_nsec * 1e-9;
 }
 
 static int open_and_ask(void) {
@@ -140,10 +149,9 @@ static void ask_quickly(long count) { keep_asking(count, QUICK_REQUEST); }
 
 static double ask_after_pause(void) {
     usleep(1000);
-    double began = seconds(CLOCK_MONOTONIC);
+    double began = seconds(CLOCK_REALTIME);
     ask(lone, QUICK_REQUEST);
-    expect_reply(lone);
-    return seconds(CLOCK_MONOTONIC) - began;
+    return expect_reply(lone) - began;
 }
 
 static void ask_seldom(long count) {
@@ -212,8 +220,11 @@ static int compare(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+/* The kernel dates each reply, since the client's own wait for a busy CPU is not the server's. */
 static double ask_beside_fibs(bool times_fibs) {
     static double waits[SAMPLES];
+    setsockopt(lone, SOL_SOCKET, SO_TIMESTAMPNS, &(int){1}, sizeof(int));
+    usleep(100000); /* the kernel starts dating packets a little later */
     open_loop(COMPUTING_CONNECTIONS, FIB_REQUEST);
     pthread_create(&(pthread_t){0}, NULL, ask_for_fibs, NULL);
     double began = seconds(CLOCK_MONOTONIC);
@@ -221,6 +232,7 @@ static double ask_beside_fibs(bool times_fibs) {
     for (; count < SAMPLES && seconds(CLOCK_MONOTONIC) - began < 5; count++)
         waits[count] = ask_after_pause();
     qsort(waits, count, sizeof *waits, compare);
+    if (waits[0] < 0) errx(1, "a reply had no date");
     return times_fibs ? (seconds(CLOCK_MONOTONIC) - began) / (double)fibs : waits[count * 99 / 100];
 }
 

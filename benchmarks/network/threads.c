@@ -1,6 +1,7 @@
 /* A thread for each connection. With ON_THREADS, its calls go through tine. */
 #include <pthread.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -32,4 +33,5 @@ void serve(int listener) {
     for (intptr_t fd; (fd = accept(listener, NULL, NULL)) >= 0;)
         /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
         if (pthread_create(&(pthread_t){0}, &attributes, converse, (void *)fd) != 0) return;
+    exit(NOT_OFFERED); /* it is out of descriptors */
 }

@@ -13,14 +13,17 @@ bool tine__backlog_grow(struct backlog *backlog, size_t wanted) {
     free(backlog->jobs);
     backlog->jobs = jobs;
     backlog->capacity = capacity;
+    store_relaxed(&backlog->is_large, capacity > KEPT_CAPACITY);
     backlog->oldest = 0;
     return true;
 }
 
 void tine__backlog_shrink(struct backlog *backlog) {
+    if (!load_relaxed(&backlog->is_large)) return;
     struct job *unused = NULL;
     spin_lock(&backlog->lock);
-    if (backlog_count(backlog) == 0 && backlog->capacity > KEPT_CAPACITY) {
+    if (backlog_count(backlog) == 0) {
+        store_relaxed(&backlog->is_large, false);
         unused = backlog->jobs;
         backlog->jobs = NULL;
         backlog->capacity = 0;

@@ -27,6 +27,7 @@ struct backlog {
     struct job *jobs;
     _Atomic uint64_t seen_at;  /* by a thief, in ticks; an addition to an empty ring zeroes it */
     atomic_bool has_forwarded; /* hint: the jobs in it were sent on purpose */
+    atomic_bool is_large;      /* worth shrinking; written under the lock */
 };
 
 bool tine__backlog_grow(struct backlog *backlog, size_t wanted);

@@ -10,6 +10,8 @@
 /* Coroutines that begin by yielding start in order, but no more than these ahead of the rest. */
 #define MAX_YIELDS_TO_JOBS 64
 
+#define MAX_WOKENS_TICKS 4
+
 enum supply { READY_FIBERS, MOVABLE_FIBERS, NEW_COROUTINES, SUPPLIES };
 
 static bool has_shared_work(struct agenda *agenda) {
@@ -59,7 +61,7 @@ void tine__become_busy(struct worker *self) {
         self->scheduler->has_migrants) {
         tine__watch(self);
     } else if (!times_own_turns(agenda)) {
-        agenda->timed_since = cpu_ticks();
+        agenda->slice_began = cpu_ticks();
         agenda->timed_calls = 0;
         store_relaxed(&agenda->turn, TURN_TIMED);
         store_relaxed(self->lean, NULL);
@@ -162,6 +164,16 @@ static void make_all_ready(struct worker *self, struct queue fibers) {
 
 static void begin_turn(struct worker *self) {
     struct agenda *agenda = &self->agenda;
+    /* A tick that one fiber computed through does not count as filled, unless that keeps happening.
+     */
+    bool is_filled =
+        agenda->wokens_ticks && (agenda->ready.first || agenda->wokens_ticks == MAX_WOKENS_TICKS);
+    agenda->wokens_ticks = is_filled ? 0 : agenda->wokens_ticks + 1;
+    agenda->slice_began = cpu_ticks();
+    /* One that gave the last turn may well compute through this tick, so the woken pass it. */
+    struct fiber *passed = agenda->ready.first && agenda->ready.first->is_hog && !is_filled
+                               ? queue_take(&agenda->ready)
+                               : NULL;
     bool has_any = tine__collect_events(self);
     store_relaxed(&agenda->turn, NO_TURN);
     /* Before the timers, so that what came in time is not reported as a timeout. */
@@ -170,8 +182,8 @@ static void begin_turn(struct worker *self) {
         make_all_ready(self, tine__deliver(poller, &poller->pending));
     }
     make_all_ready(self, tine__claim_due_timers(self));
-    agenda->is_wokens_tick = !agenda->is_wokens_tick;
-    if (!agenda->is_wokens_tick) agenda->last_supply = MOVABLE_FIBERS; /* so that a job is next */
+    if (passed) queue_add(&agenda->ready, passed);
+    if (is_filled) agenda->last_supply = MOVABLE_FIBERS; /* so that a job is next */
     agenda->hog_is_due =
         !agenda_has_jobs(agenda) || agenda->job_picks != agenda->job_picks_at_last_hog;
     agenda->oldest_is_due = true;
@@ -234,10 +246,10 @@ static struct fiber *take_hog(struct worker *self) {
 
 struct fiber *tine__pick(struct worker *self, struct fiber *spare, enum pick_reason reason) {
     struct agenda *agenda = &self->agenda;
-    if (load_relaxed(&agenda->inbox)) make_all_ready(self, tine__take_mail(self));
     if (unlikely(turn_is_wanted(agenda))) begin_turn(self);
-    struct fiber *next = unlikely(agenda->is_wokens_tick) ? take_woken(self) : NULL;
-    if (!next) agenda->is_wokens_tick = false;
+    if (load_relaxed(&agenda->inbox)) make_all_ready(self, tine__take_mail(self));
+    struct fiber *next = unlikely(agenda->wokens_ticks) ? take_woken(self) : NULL;
+    if (!next) agenda->wokens_ticks = 0;
     if (!next && unlikely(agenda->hog_is_due)) next = take_hog(self);
 
     unsigned first = agenda->last_supply + 1;

@@ -69,8 +69,9 @@ static tine_time time_of_next_tick(struct scheduler *scheduler) {
     return timer > now + TICK + SHORTEST_TICK ? now + TICK : MAX(timer, now + SHORTEST_TICK);
 }
 
-/* Meanwhile a worker that computes is asked for a turn as soon as it has events; but only once, so
- * that a flood of them leaves it time to compute. Returns whether the monitor was woken. */
+/* Meanwhile a worker that computes is asked for a turn as soon as it has events; but only once a
+ * tick, so that a flood of them leaves it time to compute. Returns whether the monitor was woken.
+ */
 static bool await_tick(struct scheduler *scheduler) {
     tine_time deadline = time_of_next_tick(scheduler);
     struct worker *workers[MAX_POLLERS_AWAITED];
@@ -78,12 +79,16 @@ static bool await_tick(struct scheduler *scheduler) {
     unsigned count = 0;
     for (unsigned i = 0; i < scheduler->info.workers && count < MAX_POLLERS_AWAITED; i++) {
         struct agenda *agenda = &(workers[count] = &scheduler->workers[i])->agenda;
-        if (load_relaxed(&agenda->computes) && is_watched(workers[count]))
-            count += (pollers[count] = poller_in_use(&agenda->parker)) != NULL;
+        unsigned char computes = load_relaxed(&agenda->computes);
+        if (!computes) continue;
+        store_relaxed(&agenda->computes, computes - 1);
+        count += (pollers[count] = poller_in_use(&agenda->parker)) != NULL;
     }
     while (count) {
         uint64_t ready = tine__await_pollers(pollers, count, deadline);
         if (!ready) return false;
+        tine_time soon = clock_now() + SHORTEST_TICK;
+        deadline = MIN(deadline, soon);
         for (unsigned i = count; i-- > 0;) {
             if (!(ready >> i & 1)) continue;
             ask_for_turn(workers[i]);

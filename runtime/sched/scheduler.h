@@ -30,7 +30,7 @@ struct agenda {
     atomic_bool is_watched;       /* by the monitor */
     atomic_bool is_resting;       /* the thread is, or is about to be, parked */
     atomic_bool has_migrant_mail; /* the inbox got one that had not quite left its thread */
-    atomic_bool computes;         /* has had a hog since it was last idle */
+    atomic_uchar computes;        /* a hint that a hog sets, and that the monitor counts down */
     struct parker parker;
 
     /* Only its thread uses these. */
@@ -43,9 +43,10 @@ struct agenda {
     bool expects_events; /* or by its descriptors, which a spin would seldom catch */
     bool is_searching;
     bool last_hog_was_movable;
-    bool is_wokens_tick, hog_is_due, oldest_is_due;
+    bool hog_is_due, oldest_is_due;
+    unsigned wokens_ticks; /* in a row, this one included; 0 if they do not go first now */
     unsigned last_supply, job_picks, job_picks_at_last_hog, yields_to_jobs, probes;
-    uint64_t timed_since;
+    uint64_t slice_began; /* at its last turn, or when it began to time its own */
     unsigned timed_calls;
     unsigned exclusive;        /* fibers that forbid it to start a fork */
     struct fiber *sole_runner; /* the one among them that forbids it to resume one too */

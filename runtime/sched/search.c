@@ -144,7 +144,6 @@ static struct task *run_search(struct search *search) {
     uint64_t began = cpu_ticks(), last_sighting = began, pause = 0;
     search->now = search->yielded_at = began;
     search->owes_poll = search->home && poller_in_use(&search->home->agenda.parker);
-    bool spins = search->awaited || !search->owes_poll || !self->agenda.expects_events;
     if (!pause_after_vain_steals(search)) return NULL;
     for (;;) {
         struct task *task = sweep(search);
@@ -162,7 +161,7 @@ static struct task *run_search(struct search *search) {
             next_look = search->ripe_at + pause;
             pause = MIN(2 * pause + PATIENCE / 2, LONGEST_PAUSE);
             last_sighting = search->now;
-        } else if (!spins || search->now - last_sighting > SPIN_TIME) {
+        } else if (search->now - last_sighting > SPIN_TIME) {
             return NULL;
         }
         if (!pause_until(search, next_look)) return NULL;

@@ -7,10 +7,16 @@
 /* In one tick. Beyond this, reading the clock costs more than the monitor does. */
 #define MAX_TIMED_CALLS 512
 
+/* It lasts through the idle moments between one computation and the next. */
+#define TICKS_OF_COMPUTING 40
+
+/* A fiber that a turn has just woken gets to finish, rather than wait out the next tick. */
+#define SHORTEST_SLICE MICROSECONDS(30)
+
 /* While the worker times its own turns. Returns whether one is due. */
 static bool time_turn(struct worker *home, bool is_computing) {
     struct agenda *agenda = &home->agenda;
-    bool is_due = cpu_ticks() - agenda->timed_since > MICROSECONDS(TICK / TINE_US);
+    bool is_due = cpu_ticks() - agenda->slice_began > MICROSECONDS(TICK / TINE_US);
     if (is_due) store_relaxed(&agenda->turn, TURN_WANTED);
     if (likely(!is_due && ++agenda->timed_calls < MAX_TIMED_CALLS)) return false;
     if (!is_due) store_relaxed(&agenda->turn, NO_TURN);
@@ -42,7 +48,8 @@ static ALWAYS_INLINE void give_way(struct fiber *self, unsigned flags) {
 void tine__give_way(struct fiber *self, unsigned flags) {
     struct agenda *agenda = &self->home->agenda;
     if (times_own_turns(agenda) && !time_turn(self->home, flags)) return;
-    if (flags || self->is_hog) store_relaxed(&agenda->computes, true);
+    if (!self->is_hog && cpu_ticks() - agenda->slice_began < SHORTEST_SLICE) return;
+    if (flags || self->is_hog) store_relaxed(&agenda->computes, TICKS_OF_COMPUTING);
     /* A call that then succeeds at once is no wait, so it must not let other forks in either. */
     if (self->forker.current || self->forker.open_forks || self->pins) flags = EXCLUSIVELY;
     if (flags) begin_exclusion(self);

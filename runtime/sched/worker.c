@@ -49,6 +49,7 @@ OUT_OF_LINE void tine__worker_adopt(struct worker *worker) {
 /* The monitor overlooks a worker that rests, and may have gone to sleep; so it must be told anew.
  */
 static void stop_resting(struct agenda *agenda) {
+    if (!load_relaxed(&agenda->is_resting)) return;
     agenda->is_resting = false;
     agenda->is_watched = false;
 }
@@ -89,12 +90,14 @@ static struct task *idle(struct worker *self, enum rest rest) {
     if (!agenda->is_searching) {
         if (is_needed(self)) return NULL;
         if (times_own_turns(agenda)) store_relaxed(&agenda->turn, NO_TURN);
-        store_relaxed(&agenda->computes, false);
         store_relaxed(&agenda->is_idle, true);
         idle_start_searching(&scheduler->idle);
     }
-    struct task *task;
-    while (!(task = tine__search_for_work(self, rest == ASLEEP)) && !is_needed(self)) {
+    struct task *task = NULL;
+    /* If there is work elsewhere after all, a worker that falls asleep wakes itself. */
+    for (bool searches = !agenda->expects_events || !poller_in_use(&agenda->parker);
+         !(searches && (task = tine__search_for_work(self, rest == ASLEEP))) && !is_needed(self);
+         searches = !has_events(agenda)) {
         for (int i = 0; i < BACKLOGS; i++) tine__backlog_shrink(&agenda->backlogs[i]);
         idle_fall_asleep(&scheduler->idle, self->index, rest);
         wake_for_any_work(self, 1, false);
