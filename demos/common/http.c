@@ -39,12 +39,6 @@ long http_number(const struct http_request *request, const char *name, long othe
     return otherwise;
 }
 
-static const char *reason_for(int status) {
-#define REASON(number, name, words) [number] = #words,
-    static const char *const reasons[] = {HTTP_STATUS_MAP(REASON)};
-    return reasons[status];
-}
-
 static bool send_response(struct incoming *incoming, const struct http_response *response,
                           bool stays_open) {
     const char *body = response->body ? response->body : response->text;
@@ -52,12 +46,13 @@ static bool send_response(struct incoming *incoming, const struct http_response 
     char head[256], date[32];
     strftime(date, sizeof date, "%a, %d %b %Y %T GMT",
              gmtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
-    int head_size = snprintf(head, sizeof head,
-                             "HTTP/1.1 %d %s\r\nDate: %s\r\nContent-Type: text/plain\r\n"
-                             "X-Content-Type-Options: nosniff\r\nContent-Length: %zu\r\n"
-                             "Connection: %s\r\n\r\n",
-                             response->status, reason_for(response->status), date, size,
-                             stays_open ? "keep-alive" : "close");
+    int head_size =
+        snprintf(head, sizeof head,
+                 "HTTP/1.1 %d %s\r\nDate: %s\r\nContent-Type: text/plain\r\n"
+                 "X-Content-Type-Options: nosniff\r\nContent-Length: %zu\r\n"
+                 "Connection: %s\r\n\r\n",
+                 response->status, llhttp_status_name((llhttp_status_t)response->status), date,
+                 size, stays_open ? "keep-alive" : "close");
     struct iovec parts[] = {{head, (size_t)head_size}, {(void *)body, size}};
     return tine_writev_all(incoming->fd, parts, incoming->parser.method == HTTP_HEAD ? 1 : 2, NULL,
                            tine_in(incoming->server->client_timeout)) == 0;
@@ -80,8 +75,9 @@ static bool answer(struct incoming *incoming, tine_scope *scope) {
     int refusal = http_read_request(incoming, &request);
     bool stays_open = false;
     if (refusal >= 0) {
-        struct http_response response = refusal ? http_text(refusal, "%s\n", reason_for(refusal))
-                                                : incoming->server->handle(&request);
+        struct http_response response =
+            refusal ? http_text(refusal, "%s\n", llhttp_status_name((llhttp_status_t)refusal))
+                    : incoming->server->handle(&request);
         stays_open = !refusal && llhttp_should_keep_alive(&incoming->parser) &&
                      !tine_scope_is_cancelled(scope);
         if (!send_response(incoming, &response, stays_open))

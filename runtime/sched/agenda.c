@@ -88,13 +88,18 @@ static void move_home(struct fiber *fiber, struct worker *home) {
 /* Acquire: pairs with the release in tine__let_go, which publishes the fiber's registers. */
 static bool is_loose(struct fiber *fiber) { return load_acquire(&fiber->is_loose); }
 
-static void make_ready(struct worker *self, struct fiber *fiber) {
-    if (is_loose(fiber) && offer_to_thieves(self, MOVABLE, fiber))
-        announce_job(self);
-    else if (fiber == *self->agenda.running && may_move(fiber))
+/* Returns whether thieves can take it, and so should be told. */
+static bool line_up(struct worker *self, struct fiber *fiber) {
+    if (is_loose(fiber) && offer_to_thieves(self, MOVABLE, fiber)) return true;
+    if (fiber == *self->agenda.running && may_move(fiber))
         self->agenda.leaver_is_ready = true; /* no thief could take it from the ready queue */
     else
         queue_add(&self->agenda.ready, fiber);
+    return false;
+}
+
+static void make_ready(struct worker *self, struct fiber *fiber) {
+    if (line_up(self, fiber)) announce_job(self);
 }
 
 void tine__let_go(struct worker *self) {
@@ -158,8 +163,10 @@ struct queue tine__take_mail(struct worker *worker) {
     return mail;
 }
 
+/* Thieves are told after the pick, which may leave nothing for them. */
 static void make_all_ready(struct worker *self, struct queue fibers) {
-    for (struct fiber *fiber; (fiber = queue_take(&fibers));) make_ready(self, fiber);
+    for (struct fiber *fiber; (fiber = queue_take(&fibers));)
+        self->agenda.has_offered |= line_up(self, fiber);
 }
 
 static void begin_turn(struct worker *self) {
@@ -264,5 +271,9 @@ struct fiber *tine__pick(struct worker *self, struct fiber *spare, enum pick_rea
         next = *agenda->running;
     }
     if (next || reason != STOPPED) tine__become_busy(self);
+    if (unlikely(agenda->has_offered)) {
+        agenda->has_offered = false;
+        if (backlog_count(&agenda->backlogs[MOVABLE])) announce_job(self);
+    }
     return next;
 }

@@ -7,8 +7,8 @@
  * Turns. While anything is pending on a busy worker, the monitor asks it for a turn at every tick.
  * A fiber that has to give two without waiting in between is a hog, and queues apart. After a turn
  * the fibers that were woken all go first, so that each does not wait behind a slice of
- * computation. If they fill that tick, the next is for the hogs and the new coroutines, which
- * alternate.
+ * computation. If some are still queued at the next turn, that tick is for the hogs and the new
+ * coroutines, which alternate.
  *
  * A server goes from idle to busy for each request, and waking the monitor would cost more than
  * the reply. So a worker that holds nothing which could be moved elsewhere starts by timing its own

@@ -43,7 +43,7 @@ struct agenda {
     bool expects_events; /* or by its descriptors, which a spin would seldom catch */
     bool is_searching;
     bool last_hog_was_movable;
-    bool hog_is_due, oldest_is_due;
+    bool hog_is_due, oldest_is_due, has_offered;
     unsigned wokens_ticks; /* in a row, this one included; 0 if they do not go first now */
     unsigned last_supply, job_picks, job_picks_at_last_hog, yields_to_jobs, probes;
     uint64_t slice_began; /* at its last turn, or when it began to time its own */
