@@ -8,7 +8,7 @@
 #include "demo.h"
 
 static const char usage[] =
-    "usage: echo_server [PORT]\n"
+    "usage: echo_server [--port PORT]\n"
     "Sends back whatever it is sent, on loopback (default port 7007; 0 for any), until Ctrl-C.\n";
 
 static void echo(int fd, void *unused) {
@@ -24,7 +24,12 @@ static int serve(void *listener) {
 }
 
 int main(int argc, char **argv) {
-    int port = (int)only_number(argc, argv, usage, "PORT", 7007, 65535);
+    static const struct option options[] = {
+        {"port", required_argument, NULL, 'p'}, {"help", no_argument, NULL, 'h'}, {0}};
+    int port = 7007;
+    while (next_option(argc, argv, options, usage) != -1)
+        port = (int)number_in_range(optarg, 0, 65535, "PORT");
+    if (optind < argc) exit_with_usage(usage);
     tine_signals *stop;
     int error = tine_signals_new((int[]){SIGINT, SIGTERM}, 2, &stop);
     int listener = error ? error : tine_listen(NULL, port, NULL, TINE_FOREVER);

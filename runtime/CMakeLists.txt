@@ -14,7 +14,7 @@ add_library(tine_objects OBJECT
   sync/async.c sync/barrier.c sync/channel.c sync/derived.c sync/future.c sync/generator.c
   sync/latch.c sync/mutex.c sync/scope.c sync/select.c sync/semaphore.c sync/time.c
   io/address.c io/blocking.c io/child.c io/close.c io/connect.c io/descriptor.c io/fd_wait.c
-  io/listen.c io/operation.c io/reader.c io/signals.c io/transfer.c)
+  io/listen.c io/operation.c io/reader.c io/serve.c io/signals.c io/transfer.c)
 set_target_properties(tine_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(tine_objects PRIVATE . ../include)
 target_link_libraries(tine_objects PRIVATE tine::hwloc)

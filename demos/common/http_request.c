@@ -39,8 +39,8 @@ static bool says(const struct text *text, const char *word) {
 static int on_header(llhttp_t *parser) {
     struct incoming *incoming = parser->data;
     incoming->has_host |= says(&incoming->field, "Host");
-    incoming->expects_continue |=
-        says(&incoming->field, "Expect") && says(&incoming->value, "100-continue");
+    incoming->expects_continue |= parser->http_minor > 0 && says(&incoming->field, "Expect") &&
+                                  says(&incoming->value, "100-continue");
     incoming->field.size = incoming->value.size = 0;
     return 0;
 }
@@ -90,7 +90,13 @@ static ssize_t fill(struct incoming *incoming, tine_time deadline) {
 }
 
 bool http_await_request(struct incoming *incoming, tine_time deadline) {
-    return fill(incoming, deadline) > 0;
+    /* Some clients send a line end after a body. */
+    for (; fill(incoming, deadline) > 0; incoming->start++) {
+        char byte = incoming->buffer[incoming->start];
+        if (byte != '\r' && byte != '\n') return true;
+        if (incoming->start + 1 == incoming->end && tine_now() > deadline) break;
+    }
+    return false;
 }
 
 /* Returns as http_read_request. */

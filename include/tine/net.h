@@ -43,8 +43,9 @@ TINE__API int tine_connect(const char *host, int port, const tine_socket_options
  * memory are short, it waits. */
 TINE__API int tine_accept(int listener, tine_address *peer, tine_time deadline);
 
-/* Accepts connections, and for each runs `handler` as a coroutine of the scope and then closes it.
- * Returns why it stopped: -EBADF (the listener was closed), -ECANCELED, -ETIMEDOUT or -EINVAL. */
+/* Accepts connections, and for each runs `handler` as a coroutine of the scope and then closes it,
+ * unless tine_close has. Returns why it stopped: -EBADF (the listener was closed), -ECANCELED (the
+ * scope or the caller was), -ETIMEDOUT, or another error of tine_accept. */
 TINE__API int tine_serve(tine_scope *scope, int listener, void (*handler)(int fd, void *ctx),
                          void *ctx, tine_time deadline);
 
@@ -58,6 +59,9 @@ TINE__API ssize_t tine_receive_from(int fd, void *buf, size_t size, tine_address
 /* Stores up to `capacity` addresses, best first. Returns how many, or -errno. */
 TINE__API int tine_resolve(const char *host, int port, const tine_socket_options *options,
                            tine_address *out, size_t capacity, tine_time deadline);
+
+/* Of the other end of a connection. Returns 0 or -errno. */
+TINE__API int tine_peer_address(int fd, tine_address *out);
 
 /* The port that a socket is bound to, or -errno. */
 TINE__API int tine_local_port(int fd);

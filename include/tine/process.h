@@ -25,6 +25,8 @@ typedef struct tine_child_options {
     int input, output, errors;
     const char *directory;
     const char *const *environment; /* "NAME=value", ending in NULL */
+    bool own_group; /* it leads a process group, so that kill(-child, ...) reaches its children too
+                     */
     uint64_t reserved[4];
 } tine_child_options;
 

@@ -31,6 +31,10 @@ TINE__API ssize_t tine_reader_line(tine_reader *reader, const char **out, tine_t
 TINE__API ssize_t tine_reader_until(tine_reader *reader, char delimiter, const char **out,
                                     tine_time deadline);
 
+/* Drops bytes up to and including the next `delimiter`, however many, and returns 0. It can fail
+ * part-way, and then be called again. */
+TINE__API int tine_reader_skip(tine_reader *reader, char delimiter, tine_time deadline);
+
 /* Exactly `size` bytes. */
 TINE__API ssize_t tine_reader_take(tine_reader *reader, size_t size, const char **out,
                                    tine_time deadline);

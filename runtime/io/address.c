@@ -57,7 +57,10 @@ static int look_up_name(const char *host, tine_address *out, size_t capacity, ti
                                 .promise = tine_future_retain(promise),
                                 .error = -EAGAIN};
     memcpy(look_up->host, host, length);
-    if (tine__crew_submit(&scheduler->spares, &look_up->errand) != 0) finish(&look_up->errand);
+    bool is_spare = tine__is_in_crew(&scheduler->spares); /* and so must not wait for another */
+    if (is_spare) run(&look_up->errand);
+    if (is_spare || tine__crew_submit(&scheduler->spares, &look_up->errand) != 0)
+        finish(&look_up->errand);
     struct addrinfo *found;
     int result = tine_future_await(promise, &found, deadline);
     if (result == 0) result = copy_addresses(found, out, capacity);
@@ -106,6 +109,10 @@ int tine_resolve(const char *host, int port, const tine_socket_options *options,
     int count = parse_number(host, out) ? 1 : look_up_name(host, out, capacity, deadline);
     for (int i = 0; i < count; i++) *port_of(&out[i]) = htons((uint16_t)port);
     return count;
+}
+
+int tine_peer_address(int fd, tine_address *out) {
+    return out ? tine__socket_peer(fd, out) : -EINVAL;
 }
 
 int tine_local_port(int fd) {

@@ -22,13 +22,12 @@ static int close_file(struct fiber *self, int fd, int kind) {
     return closing.result;
 }
 
-int tine_close(int fd) {
+int tine__close_generation(int fd, struct descriptor *descriptor, uint32_t generation) {
     struct fiber *self = current_fiber();
-    struct descriptor *descriptor;
-    if (tine__find_descriptor(fd, &descriptor) != 0) return tine__close(fd);
     struct queue claimed = {0};
     spin_lock(&descriptor->source.lock);
-    if (descriptor->is_draining) return spin_unlock(&descriptor->source.lock), -EBADF;
+    if (descriptor->is_draining || load_relaxed(&descriptor->generation) != generation)
+        return spin_unlock(&descriptor->source.lock), -EBADF;
     int kind = descriptor->kind;
     tine__disown(descriptor, &claimed);
     descriptor->closers++;
@@ -52,4 +51,10 @@ int tine_close(int fd) {
     tine__wake_all(descriptor, &claimed);
     unlock_and_resume(self, descriptor, &claimed);
     return result;
+}
+
+int tine_close(int fd) {
+    struct descriptor *descriptor;
+    if (tine__find_descriptor(fd, &descriptor) != 0) return tine__close(fd);
+    return tine__close_generation(fd, descriptor, load_relaxed(&descriptor->generation));
 }

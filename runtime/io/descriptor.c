@@ -15,10 +15,13 @@ static const uint32_t events_of[] = {
 
 static _Atomic(struct descriptor *) chunks[CHUNKS];
 
-/* Their waiters and pollers are the parent's. */
+/* In a child of fork(), the waiters and pollers are the parent's; but a reader may live on. */
 static void forget_all(void) {
-    for (size_t i = 0; i < CHUNKS; i++)
-        if (load_relaxed(&chunks[i])) free(atomic_exchange(&chunks[i], NULL));
+    for (size_t i = 0; i < CHUNKS; i++) {
+        struct descriptor *chunk = load_relaxed(&chunks[i]);
+        for (size_t j = 0; chunk && j < CHUNK_SIZE; j++)
+            chunk[j] = (struct descriptor){.generation = load_relaxed(&chunk[j].generation)};
+    }
 }
 
 OUT_OF_LINE static int add_chunk(int fd, struct descriptor **out) {

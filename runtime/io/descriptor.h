@@ -44,6 +44,9 @@ int tine__find_descriptor(int fd, struct descriptor **out);
 /* For a socket that tine has just made: whatever is known about its number is out of date. */
 void tine__adopt(struct fiber *self, int fd, enum file_kind kind);
 
+/* tine_close, unless the file of that generation has been closed already. */
+int tine__close_generation(int fd, struct descriptor *descriptor, uint32_t generation);
+
 /* The rest need the lock. */
 
 /* Ends every call on the descriptor, and forgets what is known about it. */

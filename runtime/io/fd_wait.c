@@ -41,6 +41,7 @@ static bool watch_case(struct source *source, struct waiter *waiter) {
 tine_case tine_case_fd(int fd, int events) {
     static const struct case_kind kind = {attempt, offsetof(struct descriptor, waiters[WATCHERS]),
                                           watch_case, stop_watching_descriptor};
+    events &= ~(POLLERR | POLLHUP); /* which poll(2) ignores too */
     struct descriptor *descriptor;
     int error =
         !events || events & ~KNOWN_EVENTS ? -EINVAL : tine__find_descriptor(fd, &descriptor);

@@ -2,12 +2,14 @@
 #ifndef TINE_IO_OPERATION_H
 #define TINE_IO_OPERATION_H
 
+#include <tine/net.h>
+
 #include "io/descriptor.h"
 
 struct operation {
     struct fiber *self;
     struct descriptor *descriptor;
-    uint32_t generation;
+    uint32_t generation; /* under the descriptor's lock, once it has begun */
     enum file_kind kind; /* known after a request has succeeded */
     tine_time deadline;
 };
@@ -30,5 +32,8 @@ static inline ssize_t operate_once(const struct request *request, size_t size, t
     int error = operation_begin(&operation, request->fd, deadline);
     return error ? error : tine__operate(&operation, request, size);
 }
+
+/* tine_accept, as one request of an operation. */
+int tine__accept_next(struct operation *operation, int listener, tine_address *peer);
 
 #endif

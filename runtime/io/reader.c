@@ -20,6 +20,7 @@ struct tine_reader {
     size_t searched; /* bytes after `start` that do not hold `sought` */
     int sought;
     bool has_begun;
+    bool owes_end;   /* a last line used it up, and a terminal gives it only once */
     bool was_filled; /* by the last read, so more was probably there */
 };
 
@@ -61,6 +62,7 @@ static bool make_room(tine_reader *reader) {
 }
 
 static ssize_t read_into(tine_reader *reader, void *buf, size_t size) {
+    if (reader->owes_end) return reader->owes_end = false, 0;
     struct request request = {.fd = reader->fd, .parts = &(struct iovec){buf, size}, .count = 1};
     return tine__operate(&reader->operation, &request, size);
 }
@@ -132,6 +134,7 @@ ssize_t tine_reader_line(tine_reader *reader, const char **out, tine_time deadli
     size_t size = end - mark - (end > mark && reader->buffer[reader->start + end - 1] == '\r');
     if (size > reader->limit) return -EMSGSIZE;
     char *line = take(reader, end + !is_last) + mark;
+    reader->owes_end = is_last;
     line[size] = '\0';
     *out = line;
     return (ssize_t)size;
@@ -145,6 +148,18 @@ ssize_t tine_reader_until(tine_reader *reader, char delimiter, const char **out,
     piece[size] = '\0';
     *out = piece;
     return size;
+}
+
+int tine_reader_skip(tine_reader *reader, char delimiter, tine_time deadline) {
+    int error = begin(reader, reader, deadline);
+    while (!error && !(error = gather(reader, 1))) {
+        const char *from = reader->buffer + reader->start,
+                   *found = memchr(from, delimiter, held(reader));
+        take(reader, found ? (size_t)(found - from) + 1 : held(reader));
+        if (found) break;
+        if (has_expired(deadline)) error = -ETIMEDOUT; /* an endless line never makes it wait */
+    }
+    return error;
 }
 
 static ssize_t take_after(tine_reader *reader, size_t skipped, size_t size, const char **out) {

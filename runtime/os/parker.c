@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "os/checkers.h"
+
 static void futex(atomic_int *word, int operation, int value, const struct timespec *deadline) {
     int saved = errno;
     syscall(SYS_futex, word, operation, value, deadline, NULL, FUTEX_BITSET_MATCH_ANY);
@@ -24,6 +26,9 @@ static bool park_in(struct parker *parker, struct poller *poller, tine_time dead
 }
 
 bool tine__park(struct parker *parker, tine_time deadline) {
+    /* ThreadSanitizer puts a signal's handler off until the next call that it sees, such as this. A
+     * sleep without a deadline would go on through the signal. */
+    if (has_sanitizer() && deadline == TINE_FOREVER) deadline = clock_now() + 86400 * TINE_SEC;
     struct poller *poller = poller_in_use(parker);
     if (poller) return park_in(parker, poller, deadline);
     if (atomic_fetch_sub(&parker->state, 1) == PARKER_NOTIFIED) return true;

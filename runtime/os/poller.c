@@ -1,8 +1,12 @@
+/* The calls go past the C library, where ThreadSanitizer would take them for races on descriptors.
+ */
 #include "os/poller.h"
 
 #include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "os/system.h"
 
@@ -43,7 +47,7 @@ static void release_bell(void) {
 
 static int control(struct poller *poller, int operation, int fd, uint32_t events, int label) {
     struct epoll_event event = {.events = events, .data.u64 = (uint32_t)label};
-    return (int)SYSTEM(epoll_ctl(poller->epoll, operation, fd, &event));
+    return (int)SYSTEM(syscall(SYS_epoll_ctl, poller->epoll, operation, fd, &event));
 }
 
 struct poller *tine__poller_new(void) {
@@ -52,7 +56,7 @@ struct poller *tine__poller_new(void) {
     struct poller *poller = allocate_lines(sizeof *poller);
     if (!poller) return release_bell(), NULL;
     poller->id = ++pollers_ever;
-    poller->epoll = (int)SYSTEM(epoll_create1(EPOLL_CLOEXEC));
+    poller->epoll = (int)SYSTEM(syscall(SYS_epoll_create1, EPOLL_CLOEXEC));
     if (poller->epoll >= 0 && control(poller, EPOLL_CTL_ADD, bell.fd, 0, RING) == 0) return poller;
     tine__poller_free(poller);
     return NULL;
@@ -102,7 +106,8 @@ void tine__poller_collect(struct poller *poller, struct events *out, tine_time d
         milliseconds = (int)MIN(MAX(left - left / 128, 0) / TINE_MS, INT32_MAX);
         if (!milliseconds && !tine__await_pollers(&poller, 1, deadline)) return;
     }
-    ssize_t count = SYSTEM_ONCE(epoll_wait(poller->epoll, out->list, EVENTS_AT_ONCE, milliseconds));
+    ssize_t count = SYSTEM_ONCE(
+        syscall(SYS_epoll_pwait, poller->epoll, out->list, EVENTS_AT_ONCE, milliseconds, NULL, 0L));
     if (count < 0 && count != -EINTR)
         tine__die("epoll_wait", "the program has closed a descriptor that belongs to tine");
     for (ssize_t i = 0; i < count; i++)

@@ -16,10 +16,14 @@ pid_t tine__program_start(const char *const *argv, const tine_child_options *opt
         if (streams[i]) error = posix_spawn_file_actions_adddup2(&actions, streams[i], i);
     if (!error && options->directory)
         error = posix_spawn_file_actions_addchdir_np(&actions, options->directory);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    if (options->own_group) posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
     pid_t child = 0;
     if (!error)
-        error = posix_spawnp(&child, argv[0], &actions, NULL, (char *const *)argv,
+        error = posix_spawnp(&child, argv[0], &actions, &attributes, (char *const *)argv,
                              options->environment ? (char *const *)options->environment : environ);
+    posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return error ? -error : child;
 }

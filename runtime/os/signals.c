@@ -42,26 +42,40 @@ static void update_actions(void) {
     handled = wanted;
 }
 
-static void lock_traps(void) { pthread_mutex_lock(&lock); }
-static void unlock_traps(void) { pthread_mutex_unlock(&lock); }
+/* Nobody in a child of fork() waits for the parent's traps, so they must not swallow its signals;
+ * not even one that comes before it has run at all. */
+static sigset_t mask_before_fork;
 
-/* Nobody in a child of fork() waits for the parent's traps, so they must not swallow its signals.
- */
-static void remove_all(void) {
+static void before_fork(void) {
+    pthread_mutex_lock(&lock);
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &mask_before_fork);
+}
+
+static void after_fork(void) {
+    sigset_t mask = mask_before_fork;
+    pthread_mutex_unlock(&lock);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
+
+static void after_fork_in_child(void) {
     traps = NULL;
     walkers = 0;
     update_actions();
-    unlock_traps();
+    after_fork();
 }
 
+/* Before the pool's, which gives a worker's child the program's mask, and must have the last word.
+ */
 __attribute__((constructor(101))) static void prepare_for_fork(void) {
-    pthread_atfork(lock_traps, unlock_traps, remove_all);
+    pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
 int tine__trap_set(struct signal_trap *trap, const int *numbers, size_t count) {
     sigset_t set;
     sigemptyset(&set);
-    *trap = (struct signal_trap){0};
+    *trap = (struct signal_trap){.wanted = 0};
     for (size_t i = 0; i < count; i++) {
         /* sigaddset refuses what is out of range, or is the C library's own. */
         if (SYSTEM(sigaddset(&set, numbers[i])) < 0) return -EINVAL;
@@ -72,21 +86,21 @@ int tine__trap_set(struct signal_trap *trap, const int *numbers, size_t count) {
         return trap->fds[NOTED];
     if ((trap->fds[PENDING] = (int)SYSTEM(signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC))) < 0)
         return tine__close(trap->fds[NOTED]), trap->fds[PENDING];
-    lock_traps();
+    pthread_mutex_lock(&lock);
     trap->next = traps;
     traps = trap;
     update_actions();
-    unlock_traps();
+    pthread_mutex_unlock(&lock);
     return 0;
 }
 
 void tine__trap_remove(struct signal_trap *trap) {
-    lock_traps();
+    pthread_mutex_lock(&lock);
     _Atomic(struct signal_trap *) *link = &traps;
     while (*link && *link != trap) link = &(*link)->next;
     if (*link) *link = trap->next;
     update_actions();
-    unlock_traps();
+    pthread_mutex_unlock(&lock);
     while (walkers) sched_yield();
     tine__close(trap->fds[NOTED]);
     tine__close(trap->fds[PENDING]);

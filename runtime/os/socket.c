@@ -48,10 +48,9 @@ int tine__socket_connect(const tine_address *address, tine_socket_kind kind) {
 /* With nobody listening on a port in the range for clients, a socket can be given that very port
  * and answer itself. */
 static bool is_connected_to_itself(int fd) {
-    tine_address own, peer = {.size = sizeof peer.storage};
+    tine_address own, peer;
     return tine__socket_address(fd, &own) == 0 && own.storage.ss_family != AF_UNIX &&
-           SYSTEM(getpeername(fd, (struct sockaddr *)&peer.storage, &peer.size)) == 0 &&
-           memcmp(&own.storage, &peer.storage, own.size) == 0;
+           tine__socket_peer(fd, &peer) == 0 && memcmp(&own.storage, &peer.storage, own.size) == 0;
 }
 
 int tine__socket_error(int fd) {
@@ -63,6 +62,11 @@ int tine__socket_error(int fd) {
 int tine__socket_address(int fd, tine_address *out) {
     *out = (tine_address){.size = sizeof out->storage};
     return (int)SYSTEM(getsockname(fd, (struct sockaddr *)&out->storage, &out->size));
+}
+
+int tine__socket_peer(int fd, tine_address *out) {
+    *out = (tine_address){.size = sizeof out->storage};
+    return (int)SYSTEM(getpeername(fd, (struct sockaddr *)&out->storage, &out->size));
 }
 
 int tine__look_up(const char *host, struct addrinfo **out) {

@@ -21,6 +21,7 @@ int tine__socket_connect(const tine_address *address, tine_socket_kind kind);
 int tine__socket_error(int fd);
 
 int tine__socket_address(int fd, tine_address *out);
+int tine__socket_peer(int fd, tine_address *out);
 
 /* Blocks. The result is for freeaddrinfo, and has no ports. */
 int tine__look_up(const char *host, struct addrinfo **out);

@@ -23,6 +23,13 @@ void tine__origin_restore(const struct origin *origin) {
     pthread_sigmask(SIG_SETMASK, &origin->blocked, NULL);
 }
 
+void tine__thread_block_signal(int number, bool blocks) {
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    pthread_sigmask(blocks ? SIG_BLOCK : SIG_UNBLOCK, &one, NULL);
+}
+
 void tine__thread_swap_signal_mask(const sigset_t *blocked, sigset_t *old) {
     pthread_sigmask(SIG_SETMASK, blocked, old);
 }

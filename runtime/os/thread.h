@@ -38,6 +38,8 @@ void tine__origin_read(struct origin *origin, bool of_main_thread);
 /* Gives the calling thread those masks. */
 void tine__origin_restore(const struct origin *origin);
 
+void tine__thread_block_signal(int number, bool blocks);
+
 /* `old` may be NULL. */
 void tine__thread_swap_signal_mask(const sigset_t *blocked, sigset_t *old);
 

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "os/checkers.h"
 #include "os/parker.h"
 #include "os/system.h"
 
@@ -63,7 +64,8 @@ static struct errand *await_errand(struct hand *self) {
 static void retire_and_unlock(struct crew *crew) {
     bool has_previous = crew->has_retiree;
     pthread_t previous = crew->retiree;
-    crew->has_retiree = true;
+    crew->has_retiree = crew->is_stopping;
+    if (!crew->is_stopping) pthread_detach(pthread_self());
     crew->retiree = pthread_self();
     if (--crew->threads == 0) pthread_cond_signal(&crew->has_changed);
     pthread_mutex_unlock(&crew->lock);
@@ -75,6 +77,7 @@ static void *hand_main(void *raw) {
     own_crew = self->crew;
     while (!tine__park(&self->parker, TINE_FOREVER)) continue;
     for (struct errand *errand = self->errand; errand;) {
+        note_acquire(errand);
         errand->run(errand);
         struct errand *next = take_errand_or_idle(self);
         errand->finish(errand);
@@ -104,6 +107,7 @@ static struct hand *hire(struct crew *crew) {
 
 int tine__crew_submit(struct crew *crew, struct errand *errand) {
     errand->link = (struct link){0};
+    note_release(errand);
     pthread_mutex_lock(&crew->lock);
     struct hand *hand = (struct hand *)take_first(&crew->idle);
     if (!hand && crew->threads < crew->limit) hand = hire(crew);

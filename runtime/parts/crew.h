@@ -31,7 +31,7 @@ struct crew {
     struct list idle; /* the latest first, so that a surplus retires */
     unsigned threads;
     bool is_stopping, has_retiree;
-    pthread_t retiree; /* the next to retire joins it */
+    pthread_t retiree; /* while it stops; the next to retire joins it */
 };
 
 static inline void crew_init(struct crew *crew, const char *name, const struct origin *origin,

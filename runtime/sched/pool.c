@@ -33,7 +33,7 @@ static void begin_anew_in_child(void) {
     unlock_starts();
 }
 
-__attribute__((constructor(101))) static void settle_into_process(void) {
+__attribute__((constructor(102))) static void settle_into_process(void) {
     tine__stay_loaded();
     pthread_atfork(lock_starts, unlock_starts, begin_anew_in_child);
 }

@@ -51,6 +51,13 @@ TEST(wait_for_a_child_waits_also_when_descriptors_are_short) {
     exhaust_descriptors(false);
 }
 
+TEST_ONCE(child_can_lead_a_process_group) {
+    child = tine_child_start((const char *[]){"sleep", "100", NULL},
+                             &(tine_child_options){.own_group = true});
+    WAIT_UNTIL(kill(-child, SIGKILL) == 0);
+    CHECK_EQUAL(WTERMSIG(wait_for_child(TINE_FOREVER)), SIGKILL);
+}
+
 static char masks[256];
 
 static void read_childs_masks(void) {

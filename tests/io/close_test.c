@@ -182,3 +182,33 @@ TEST(close_that_lingers_does_not_hold_the_worker) {
     SPAWN(scope, drain, &is_done);
     FINISH(scope);
 }
+
+static atomic_bool is_aside, is_queued;
+
+static int close_once_queued(void *unused) {
+    is_aside = true;
+    WAIT_UNTIL(is_queued);
+    return tine_close(shared.out) + (unused != NULL);
+}
+
+static int close_aside(void *unused) { return tine_blocking(close_once_queued, unused); }
+
+static int queue_a_read(void *unused) {
+    ssize_t result = 0;
+    shared.out = open("/proc/self/exe", O_RDONLY);
+    TINE_SCOPE(scope);
+    SPAWN(scope, close_aside, unused);
+    SLEEP_UNTIL(is_aside);
+    SPAWN(scope, read_once, &result);
+    tine_sleep(5 * TINE_MS);
+    is_queued = true;
+    FINISH(scope);
+    CHECK_EQUAL(result, -EBADF);
+    return 0;
+}
+
+TEST_ONCE(close_does_not_wait_for_a_transfer_that_is_only_queued) {
+    tine_pool *pool = new_pool((tine_pool_options){.workers = 1, .spare_threads = 1});
+    tine_pool_run(pool, queue_a_read, NULL);
+    tine_pool_free(pool);
+}

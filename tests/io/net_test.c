@@ -35,6 +35,7 @@ static void converse(const char *host, const char *caller, tine_socket_kind kind
     if (kind == TINE_TCP || kind == TINE_UNIX) {
         int accepted = tine_accept(server, &peer, TINE_FOREVER);
         CHECK(fcntl(accepted, F_GETFL) & O_NONBLOCK && fcntl(accepted, F_GETFD) == FD_CLOEXEC);
+        CHECK_EQUAL(tine_peer_address(accepted, &peer), 0);
         expect_text(accepted, "hello");
         SEND(accepted, "reply");
         CLOSE(accepted);
@@ -305,7 +306,10 @@ static int serve_while_short(void *k) {
     TINE_SCOPE(connections);
     fake.failures = 0;
     fake.fail_at = (intptr_t)k;
-    CHECK_EQUAL(tine_serve(connections, listener, say_nothing, NULL, TINE_NO_WAIT), -ETIMEDOUT);
+    int error;
+    while ((error = tine_serve(connections, listener, say_nothing, NULL, TINE_NO_WAIT)) == -ENOMEM)
+        continue;
+    CHECK_EQUAL(error, -ETIMEDOUT);
     CHECK_EQUAL(tine_read(client, &k, 1, TINE_FOREVER), 0);
     CHECK_EQUAL(tine_scope_wait(connections, TINE_FOREVER), 0);
     fake.fail_at = 0;
@@ -321,4 +325,73 @@ TEST_ONCE(connection_that_gets_no_coroutine_is_closed) {
         tine_pool_free(pool);
     } while (fake.failures);
     CHECK(k > 3);
+}
+
+static int cancel_when_accepting(void *scope) {
+    await_fd_waiters(listener, 1);
+    tine_scope_cancel(scope);
+    return 0;
+}
+
+static void serve_until_scope_is_cancelled(void) {
+    TINE_SCOPE(connections);
+    SPAWN(connections, cancel_when_accepting, connections);
+    CHECK_EQUAL(tine_serve(connections, listener, say_nothing, NULL, TINE_FOREVER), -ECANCELED);
+}
+
+TEST(cancelling_its_scope_stops_a_server_that_is_no_member) {
+    listener = listen_on(NULL, (tine_socket_options){0});
+    in_every_context(serve_until_scope_is_cancelled);
+}
+
+static void close_and_reuse(int fd, void *reused) {
+    CLOSE(fd);
+    *(int *)reused = fcntl(listener, F_DUPFD, fd);
+    CLOSE(listener);
+}
+
+TEST(handler_may_close_its_connection) {
+    listener = listen_on(NULL, (tine_socket_options){0});
+    int client = call(NULL, TINE_FOREVER), reused = -1;
+    TINE_SCOPE(connections);
+    CHECK_EQUAL(tine_serve(connections, listener, close_and_reuse, &reused, TINE_FOREVER), -EBADF);
+    FINISH(connections);
+    close_pair((struct pair){client, reused});
+}
+
+static int resolve_name(void *unused) {
+    return tine_resolve("three.test", 80, NULL, &(tine_address){.size = 0}, 1, TINE_FOREVER) +
+           (unused != NULL);
+}
+
+static int resolve_aside(void *unused) { return tine_blocking(resolve_name, unused); }
+
+TEST_ONCE(last_spare_thread_can_look_up_a_name) {
+    fake.look_up = look_up;
+    tine_pool *pool = new_pool((tine_pool_options){.workers = 1, .spare_threads = 1});
+    CHECK_EQUAL(tine_pool_run(pool, resolve_aside, NULL), 1);
+    tine_pool_free(pool);
+}
+
+static int send_until_full(void *fds) {
+    struct pair *pair = fds;
+    tine_address to;
+    tine_resolve(local_name, 0, &(tine_socket_options){.kind = TINE_UNIX_DATAGRAM}, &to, 1,
+                 TINE_FOREVER);
+    while (tine_send_to(pair->in, "x", 1, &to, TINE_NO_WAIT) == 1) continue;
+    CHECK_EQUAL(tine_send_to(pair->in, "x", 1, &to, TINE_FOREVER), 1);
+    return 0;
+}
+
+TEST_ONCE(datagram_for_a_full_unix_socket_waits_without_spinning) {
+    tine_socket_options options = {.kind = TINE_UNIX_DATAGRAM};
+    char own_name[64];
+    struct pair pair = {listen_on(unique_name(own_name, "@own-"), options),
+                        listen_on(unique_name(local_name, "@"), options)};
+    TINE_SCOPE(scope);
+    SPAWN(scope, send_until_full, &pair);
+    await_fd_waiters(pair.in, 1);
+    wait_until_idle();
+    while (tine_read(pair.out, own_name, 1, TINE_NO_WAIT) == 1) continue;
+    FINISH(scope);
 }

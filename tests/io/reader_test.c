@@ -1,3 +1,5 @@
+#include <pty.h>
+
 #include "support/descriptors.h"
 #include "support/system.h"
 
@@ -104,6 +106,40 @@ TEST_ONCE(reader_keeps_to_its_file) {
     SEND(next.in, "another's\n");
     CHECK_EQUAL(next_line(TINE_FOREVER), -EBADF);
     tine_reader_free(reader);
+}
+
+TEST_ONCE(skip_gets_past_a_line_of_any_length) {
+    static char text[100000];
+    memset(text, 'x', sizeof text);
+    strcpy(text + sizeof text - 8,
+           "\nok\nend"); /* NOLINT(clang-analyzer-security.insecureAPI.strcpy) */
+    give(text, strlen(text), 4);
+    CHECK_EQUAL(next_line(TINE_FOREVER), -EMSGSIZE);
+    CHECK_EQUAL(tine_reader_skip(reader, '\n', TINE_FOREVER), 0);
+    expect_line("ok");
+    CHECK_EQUAL(tine_reader_skip(reader, '\n', TINE_FOREVER), -EPIPE);
+    close_reader();
+}
+
+TEST_ONCE(terminal_ends_a_last_line_and_the_input_at_once) {
+    CHECK_EQUAL(openpty(&pair.in, &pair.out, NULL, NULL, NULL), 0);
+    reader = tine_reader_new(pair.out, 0);
+    SEND(pair.in, "a\nb\4\4");
+    expect_line("a");
+    expect_line("b");
+    CHECK_EQUAL(next_line(TINE_FOREVER), -EPIPE);
+    close_reader();
+}
+
+static void read_second_line(void) { expect_line("child's"); }
+
+TEST_ONCE(reader_lives_on_in_a_child_of_fork) {
+    open_reader(0);
+    SEND(pair.in, "parent's\n");
+    expect_line("parent's");
+    SEND(pair.in, "child's\n");
+    CHECK_EQUAL(run_in_child(read_second_line).status, 0);
+    close_reader();
 }
 
 enum { PIECES = ROUNDS(4000), LARGEST = 150000 };

@@ -83,3 +83,14 @@ TEST_ONCE(signal_that_cannot_be_kept_is_refused) {
     CHECK_EQUAL(tine_signals_new((int[]){SIGINT}, 1, &signals), -EMFILE);
     exhaust_descriptors(false);
 }
+
+TEST_ONCE(signal_reaches_a_child_of_fork_that_has_yet_to_run) {
+    signals = keep(SIGUSR1, SIGTERM);
+    for (int i = 0; i < 20; i++) {
+        pid_t child = fork();
+        while (child == 0) pause();
+        kill(child, SIGTERM);
+        CHECK_EQUAL(WTERMSIG(tine_child_wait(child, TINE_FOREVER)), SIGTERM);
+    }
+    tine_signals_free(signals);
+}

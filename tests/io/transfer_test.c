@@ -1,6 +1,7 @@
 #include <limits.h>
 #include <signal.h>
-#include <sys/time.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
 
 #include "support/descriptors.h"
 #include "support/system.h"
@@ -346,3 +347,25 @@ static void read_nothing(void) {
 }
 
 TEST_ONCE(read_of_no_bytes_does_not_wait) { in_every_context(read_nothing); }
+
+static void read_terminal(void) { read_one(TINE_FOREVER); }
+
+static void start_background_job(void) {
+    CHECK(setsid() > 0 && ioctl(shared.out, TIOCSCTTY, 0) == 0);
+    pid_t job = fork();
+    if (job == 0) {
+        setpgid(0, 0);
+        in_coroutine(read_terminal);
+        _exit(0);
+    }
+    int status;
+    waitpid(job, &status, WUNTRACED);
+    kill(job, SIGKILL);
+    CHECK(WIFSTOPPED(status) && WSTOPSIG(status) == SIGTTIN);
+}
+
+TEST_ONCE(child_of_fork_gets_stopped_when_it_reads_its_terminal_from_the_background) {
+    signal(SIGTTIN, SIG_DFL);
+    shared = open_pair(TO_TERMINAL_PAIR);
+    CHECK_EQUAL(run_in_child(start_background_job).status, 0);
+}

@@ -31,12 +31,12 @@ statuses() {
 }
 
 test_echo_server_returns_every_byte_and_stops_with_clients_connected() {
-    start echo_server 0
+    start echo_server --port 0
     head -c 20000000 /dev/urandom >sent
     connect
     cat sent >&"$socket" &
     head -c 20000000 <&"$socket" | cmp - sent
-    expect_failure "Address already in use" echo_server "$port"
+    expect_failure "Address already in use" echo_server --port "$port"
     stop
 }
 
@@ -95,6 +95,7 @@ test_http_refuses_what_is_too_large_too_slow_or_malformed() {
     rm announcement
     start http_server --port 0 --client-timeout 300
     expect_equal "$(statuses </dev/null)" ""
+    expect_equal "$(printf 'POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 1\r\n\r\nx\r\n' | statuses)" 200
     connect
     (printf 'GET /' && while printf a; do sleep 0.05; done) 1>&"$socket" 2>/dev/null &
     expect_equal "$(head -c 12 <&"$socket")" "HTTP/1.1 408"

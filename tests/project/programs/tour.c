@@ -1,6 +1,8 @@
 /* A correct program, in which plain memory changes hands through every kind of call that orders it.
  * A checker that tine has not told of some hand-over, or of some stack, makes a false report. */
+#include <fcntl.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -433,6 +435,65 @@ static void use_cancellation(void) {
     (void)tine_scope_wait(scope, TINE_FOREVER);
 }
 
+static int unbox_aside(void *boxed) { return (int)unbox(boxed); }
+
+static int use_files(void *unused) {
+    for (int i = 0; i < MOVES; i++) {
+        REQUIRE(tine_blocking(unbox_aside, box(i)) == i);
+        int fd = open("/bin/sh", O_RDONLY);
+        tine_reader *reader = tine_reader_new(fd, 0);
+        const char *magic;
+        REQUIRE(tine_reader_take(reader, 4, &magic, TINE_FOREVER) == 4 && magic[1] == 'E');
+        tine_reader_free(reader);
+        MUST(tine_close(fd));
+    }
+    return unused != NULL;
+}
+
+static void bump_boxes(int fd, void *unused) {
+    for (long *boxed; tine_read_all(fd, &boxed, sizeof boxed, NULL, TINE_FOREVER) == 0;) {
+        ++*boxed;
+        MUST(tine_write_all(fd, &unused, 1, NULL, TINE_FOREVER));
+    }
+}
+
+static int listener;
+
+static int send_boxes(void *unused) {
+    int fd = tine_connect(NULL, tine_local_port(listener), NULL, TINE_FOREVER);
+    for (int i = 0; i < ROUNDS; i++) {
+        long *boxed = box(i);
+        MUST(tine_write_all(fd, &boxed, sizeof boxed, NULL, TINE_FOREVER));
+        REQUIRE(tine_read(fd, &unused, 1, TINE_FOREVER) == 1 && unbox(boxed) == i + 1);
+    }
+    return tine_close(fd);
+}
+
+static int serve(void *scope) {
+    return tine_serve(scope, listener, bump_boxes, NULL, TINE_FOREVER);
+}
+
+static int stop_at_signal(void *scope) {
+    tine_signals *signals;
+    MUST(tine_signals_new((int[]){SIGUSR1}, 1, &signals));
+    MUST(tine_sleep(20 * TINE_MS)); /* so that the main thread takes it in its sleep */
+    kill(getpid(), SIGUSR1);
+    REQUIRE(tine_signals_wait(signals, TINE_FOREVER) == SIGUSR1);
+    tine_signals_free(signals);
+    tine_scope_cancel(scope);
+    return 0;
+}
+
+static void use_network(void) {
+    listener = tine_listen(NULL, 0, NULL, TINE_FOREVER);
+    TINE_SCOPE(scope, .migrate = migrate);
+    MUST(tine_spawn(scope, serve, scope));
+    run_parties(send_boxes, NULL);
+    MUST(tine_spawn(scope, stop_at_signal, scope));
+    MUST(tine_scope_wait(scope, TINE_FOREVER));
+    MUST(tine_close(listener));
+}
+
 int main(void) {
     for (int pass = 0; pass < 2; pass++) {
         migrate = pass;
@@ -444,6 +505,8 @@ int main(void) {
         run_parties(use_generators, NULL);
         run_parties(jump_out, NULL);
         use_cancellation();
+        run_parties(use_files, NULL);
+        use_network();
     }
     if (tine_workers() > 1) use_migration();
 
