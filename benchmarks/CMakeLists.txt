@@ -13,6 +13,9 @@ target_link_libraries(fork_join_cases PUBLIC uts_tree m)
 add_library(coroutines_cases OBJECT coroutines/cases.c)
 target_link_libraries(coroutines_cases PUBLIC m)
 
+add_library(algorithms_cases OBJECT algorithms/cases.c)
+target_link_libraries(algorithms_cases PUBLIC m)
+
 add_library(network_cases OBJECT network/server.c)
 add_library(network_client OBJECT network/client.c)
 
@@ -57,6 +60,11 @@ contender(coroutines shared tine.c LINK tine::shared)
 contender(coroutines pthreads pthreads.cpp)
 contender(coroutines spinning spinning.c)
 
+contender(algorithms serial serial.cpp)
+contender(algorithms tine tine.c LINK tine::tine)
+contender(algorithms in-task tine.c LINK tine::tine)
+contender(algorithms shared tine.c LINK tine::shared)
+
 foreach(variant tine deadlines migrating from-main)
   server(${variant} tine.c LINK tine::tine)
 endforeach()
@@ -74,11 +82,15 @@ endif()
 find_package(OpenMP QUIET COMPONENTS C)
 if(OpenMP_C_FOUND)
   contender(fork_join OpenMP openmp.c LINK OpenMP::OpenMP_C)
+  contender(algorithms OpenMP openmp.c LINK OpenMP::OpenMP_C)
+  # gcc warns about its own expansion of a scan.
+  target_compile_options(algorithms_OpenMP PRIVATE $<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 endif()
 
 find_package(TBB 2021.6 QUIET)
 if(TBB_FOUND)
   contender(fork_join oneTBB onetbb.cpp LINK TBB::tbb)
+  contender(algorithms oneTBB onetbb.cpp LINK TBB::tbb)
 endif()
 
 find_package(Boost QUIET CONFIG COMPONENTS fiber context)
@@ -134,6 +146,10 @@ if(CARGO AND rayon_crate)
   add_custom_target(rayon_kernels DEPENDS "${built}")
   contender(fork_join rayon LINK "${built}")
   add_dependencies(fork_join_rayon rayon_kernels)
+  cargo_build(algorithms/rayon kernels.rs librayon_algorithms.a)
+  add_custom_target(rayon_algorithms DEPENDS "${built}")
+  contender(algorithms rayon LINK "${built}")
+  add_dependencies(algorithms_rayon rayon_algorithms)
 endif()
 
 if(CARGO AND rayon_crate AND tokio_crate)

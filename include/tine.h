@@ -14,18 +14,22 @@
 
 #include "tine/channel.h"
 #include "tine/coroutine.h"
+#include "tine/data.h"
 #include "tine/fork.h"
 #include "tine/future.h"
 #include "tine/generator.h"
+#include "tine/graph.h"
 #include "tine/io.h"
 #include "tine/locks.h"
 #include "tine/loop.h"
 #include "tine/net.h"
+#include "tine/pipeline.h"
 #include "tine/pool.h"
 #include "tine/process.h"
 #include "tine/reader.h"
 #include "tine/scope.h"
 #include "tine/select.h"
+#include "tine/sort.h"
 #include "tine/time.h"
 
 #endif

@@ -3,18 +3,21 @@ find_package(TineHwloc REQUIRED)
 add_library(tine_objects OBJECT
   base/die.c
   os/cgroup.c os/cpu_${CMAKE_SYSTEM_PROCESSOR}.S os/fault.c os/guard.c os/parker.c os/poller.c
-  os/process.c os/program.c os/request.c os/signals.c os/socket.c os/stack_memory.c os/strand.c
-  os/system.c os/thread.c os/topology.c
+  os/process.c os/program.c os/request.c os/scratch.c os/signals.c os/socket.c os/stack_memory.c
+  os/strand.c os/system.c os/thread.c os/topology.c
   parts/backlog.c parts/crew.c parts/deque.c parts/idle.c parts/lane.c parts/spinlock.c
   parts/stack.c parts/task.c parts/timers.c
   sched/agenda.c sched/await.c sched/coroutine.c sched/fiber.c sched/guest.c sched/locals.c
   sched/monitor.c sched/placement.c sched/pool.c sched/scheduler.c sched/scope.c sched/search.c
   sched/settings.c sched/turn.c sched/wait.c sched/wake.c sched/worker.c
-  task/for.c task/fork.c task/reduce.c
+  task/for.c task/fork.c task/loop.c task/reduce.c task/tiles.c
   sync/async.c sync/barrier.c sync/channel.c sync/derived.c sync/future.c sync/generator.c
   sync/latch.c sync/mutex.c sync/scope.c sync/select.c sync/semaphore.c sync/time.c
   io/address.c io/blocking.c io/child.c io/close.c io/connect.c io/descriptor.c io/fd_wait.c
-  io/listen.c io/operation.c io/reader.c io/serve.c io/signals.c io/transfer.c)
+  io/listen.c io/operation.c io/reader.c io/serve.c io/signals.c io/transfer.c
+  algorithm/carriers.c algorithm/filter.c algorithm/graph.c algorithm/graph_run.c
+  algorithm/graph_text.c algorithm/heap_sort.c algorithm/merge_sort.c algorithm/pipeline.c
+  algorithm/presorted.c algorithm/radix_sort.c algorithm/scan.c algorithm/sort.c)
 set_target_properties(tine_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(tine_objects PRIVATE . ../include)
 target_link_libraries(tine_objects PRIVATE tine::hwloc)

@@ -12,6 +12,12 @@ constexpr double fork_cost = 1.5;
 constexpr double fork_cost = 1.15;
 #endif
 
+std::string joined(const std::vector<std::string> &words, const char *separator) {
+    std::string text;
+    for (const std::string &word : words) text.append(text.empty() ? "" : separator).append(word);
+    return text;
+}
+
 void add_shapes(std::vector<Row> &rows) {
     const std::vector<const char *> hiding{"chain", "comb", "wide_group", "sparse",
                                            "heavy_after_tiny"};
@@ -109,6 +115,54 @@ Suite network() {
             }};
 }
 
+void add_sorts(std::vector<Row> &rows) {
+    const std::vector<std::pair<std::string, std::string>> counts{
+        {"100", "100"}, {"10K", "10000"}, {"10M", "10000000"}, {"100M", "100000000"}};
+    for (std::string kernel : {"key", "compare"})
+        for (std::string shape : {"random", "sorted", "descending", "few"})
+            for (const auto &[label, count] : counts) {
+                const char *peer = kernel == "key" ? "rayon" : "serial";
+                rows.push_back({joined({kernel, shape, label}, "_"),
+                                joined({kernel, count, shape}, "/"),
+                                2,
+                                {kernel == "key" ? "rayon" : "qsort", peer},
+                                kernel == "key" ? 2. : 3.});
+            }
+}
+
+Suite algorithms() {
+    const Baseline best{"best"}, serial{"serial", "serial"};
+    const double level = within(1.1);
+    std::vector<Row> rows{
+        {"map_100", "map/100/0", 2, serial, level},
+        {"map_2000", "map/2000/0", 2, serial, level},
+        {"map_10M", "map/10000000/0", 2, best, 0},
+        {"map_heavy", "map/100000/100", 2, serial, 1.9},
+        {"sum_1000", "sum/1000/0", 2, serial, 0},
+        {"find_5000", "find/5000/0", 2, serial, level},
+        {"find_heavy", "find/300000/100", 2, serial, 1.9},
+        {"scan_1000", "scan/1000/0", 2, serial, level},
+        {"scan_10K", "scan/10000/0", 2, serial, 0},
+        {"scan_10M", "scan/10000000/0", 2, best, 2},
+        {"filter_1000", "filter/1000/0", 2, serial, level},
+        {"filter_10M", "filter/10000000/0", 2, best, 2},
+        {"filter_heavy", "filter/100000/100", 2, serial, 1.9},
+        {"tiles_2500", "transpose/2500/0", 2, serial, level},
+        {"tiles_9M", "transpose/9000000/0", 2, best, 2},
+        {"tiles_heavy", "transpose/90000/100", 2, serial, 1.9},
+        {"pipeline_100", "pipeline/100/0", 2, best, 2},
+        {"pipeline_100K", "pipeline/100000/0", 2, best, 2},
+        {"pipeline_1us", "pipeline/10000/500", 2, serial, 0},
+        {"pipeline_heavy", "pipeline/1000/20000", 2, serial, 1.9},
+        {"graph_100", "graph/100/0", 2, best, 2},
+        {"graph_90K", "graph/90000/0", 2, best, 2},
+        {"graph_1us", "graph/10000/500", 2, serial, 0},
+        {"graph_heavy", "graph/2500/20000", 2, serial, 1.9},
+    };
+    add_sorts(rows);
+    return {"algorithms", {"in-task", "shared", "serial"}, {"OpenMP", "oneTBB", "rayon"}, rows};
+}
+
 } // namespace
 
-std::vector<Suite> all_suites() { return {fork_join(), coroutines(), network()}; }
+std::vector<Suite> all_suites() { return {fork_join(), coroutines(), network(), algorithms()}; }

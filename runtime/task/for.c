@@ -1,4 +1,4 @@
-/* tine_for.
+/* The parallel loop.
  *
  * The range is laid out as a few lanes, each with a cursor that any thread may advance. A thread
  * works through its own lane and then the others, so a slow thread only ever holds the chunk that
@@ -11,7 +11,8 @@
  * Bringing in a second thread costs from half a microsecond to several, depending on how far away
  * its core is. So each thread keeps score of whether help has been paying for a body, and when it
  * has not, helpers come only if the loop is still running a few microseconds later. */
-#include <tine/loop.h>
+#include "task/for.h"
+
 #include <tine/pool.h>
 
 #include "sched/wait.h"
@@ -22,13 +23,16 @@
 #define MAX_GROWTH 8
 /* Cheap iterations say little about those that follow, so no chunk is much of a thread's share. */
 #define MIN_CHUNKS_PER_THREAD 8
+/* A loop that was brief the last time starts with large chunks, since each costs about 10 ns. */
+#define BRIEF_CHUNKS_PER_THREAD 2
 
 #define TRIAL_LOOPS 128    /* enough for a napping thief to come back and warm its cache */
 #define PATIENT_LOOPS 8192 /* until the next trial */
 #define SCORES 8
 
 struct score {
-    void (*body)(size_t, size_t, void *);
+    uintptr_t body;
+    size_t brief_count; /* of the last loop, if that was over within a stride; else 0 */
     int gain;           /* ticks that help saved, as a moving sum */
     int loops_to_trial; /* negative during one */
 };
@@ -46,10 +50,9 @@ struct lane {
 
 /* Each thread gets its own copy, in the one cache line that it has to fetch anyway. */
 struct part {
-    alignas(CACHE_LINE) void (*body)(size_t, size_t, void *);
-    void *ctx;
+    alignas(CACHE_LINE) struct loop_body body;
     struct lane *lanes;
-    size_t largest_chunk;
+    size_t largest_chunk, first_stride;
     unsigned lane_count, threads, rank;
     bool urgent;
 };
@@ -63,17 +66,24 @@ static size_t next_stride(size_t stride, uint64_t took) {
     return MIN(stride, SIZE_MAX / 2 / MAX_GROWTH + 1) * growth;
 }
 
+static bool call_body(const struct loop_body *body, size_t lo, size_t hi, unsigned slot) {
+    if (body->general) return body->general(lo, hi, slot, body->ctx);
+    return body->plain(lo, hi, body->ctx), true;
+}
+
 /* Runs `stride` iterations, or as many as the lane has left, and returns that number. */
 static size_t run_stride(const struct part *part, struct lane *lane, size_t stride) {
+    struct fiber *self = current_fiber();
     size_t done = 0, chunk = MIN(stride, part->largest_chunk);
     for (size_t lo = load_relaxed(&lane->next); lo != lane->end && done < stride;) {
         size_t hi = lo + MIN(chunk, lane->end - lo);
+        give_turn_if_asked(self, EXCLUSIVELY);
         /* Relaxed: the fork and the join order what the bodies read and write. */
         if (!atomic_compare_exchange_weak_explicit(&lane->next, &lo, hi, memory_order_relaxed,
                                                    memory_order_relaxed))
             continue;
-        part->body(lo, hi, part->ctx);
         done += hi - lo;
+        if (!call_body(&part->body, lo, hi, part->rank)) store_relaxed(&lane->next, hi = lane->end);
         lo = hi;
     }
     return done;
@@ -81,13 +91,12 @@ static size_t run_stride(const struct part *part, struct lane *lane, size_t stri
 
 static bool is_drained(struct lane *lane) { return load_relaxed(&lane->next) == lane->end; }
 
-/* A stride is the iterations between two looks at the clock. Each lane starts again from one. */
+/* A stride is the iterations between two looks at the clock. Each lane starts again. */
 static struct effort drain(const struct part *part, struct lane *lane) {
     struct effort effort = {0};
     if (is_drained(lane)) return effort;
     uint64_t began = cpu_ticks();
-    for (size_t stride = 1; !is_drained(lane);) {
-        give_turn_if_asked(current_fiber(), EXCLUSIVELY);
+    for (size_t stride = part->first_stride; !is_drained(lane);) {
         effort.iterations += run_stride(part, lane, stride);
         uint64_t took = cpu_ticks() - began - effort.ticks;
         effort.ticks += took;
@@ -126,14 +135,15 @@ static struct effort take_part(const struct part *part) {
 static void help(void *part) { take_part(part); }
 
 /* Out of line, since a coroutine may have changed threads since its last loop. */
-OUT_OF_LINE static struct score *score_of(void (*body)(size_t, size_t, void *)) {
+OUT_OF_LINE static struct score *score_of(uintptr_t body) {
     static THREAD_LOCAL struct score scores[SCORES];
-    struct score *score = &scores[slot_for((uintptr_t)body, SCORES)];
+    struct score *score = &scores[slot_for(body, SCORES)];
     if (score->body != body) *score = (struct score){.body = body};
     return score;
 }
 
 static void update_score(struct score *score, size_t count, struct effort own, uint64_t took) {
+    score->brief_count = took > STRIDE_TIME ? 0 : count;
     if (took > STRIDE_TIME || !own.iterations) {
         score->loops_to_trial = 0;
     } else if (score->loops_to_trial > 0) {
@@ -147,35 +157,47 @@ static void update_score(struct score *score, size_t count, struct effort own, u
     }
 }
 
-void tine_for(size_t begin, size_t end, void (*body)(size_t, size_t, void *), void *ctx) {
-    if (!body) tine__die("tine_for", "the body is NULL");
-    if (begin >= end) return;
-    size_t count = end - begin, threads = tine_workers();
-    threads = MIN(threads, count);
+static ALWAYS_INLINE void run_loop(size_t begin, size_t end, struct loop_body body, uintptr_t name,
+                                   unsigned slots, bool is_in_order) {
+    size_t count = end - begin, threads = MIN(slots, count);
     struct fiber *self = current_fiber();
     /* A worker that is alone still needs pieces, to give turns between them. */
     if (threads == 1 && (!self->home || count == 1)) {
-        body(begin, end, ctx);
+        call_body(&body, begin, end, 0);
         return;
     }
-    size_t lane_count = MIN(threads, MAX_LANES);
+    size_t lane_count = is_in_order ? 1 : MIN(threads, MAX_LANES);
     struct lane lanes[lane_count];
     for (size_t i = 0; i < lane_count; i++) {
         atomic_init(&lanes[i].next, begin);
         lanes[i].end = begin += (end - begin) / (lane_count - i);
     }
-    struct score *score = score_of(body);
+    struct score *score = score_of(name);
+    bool looks_brief = count / 2 < score->brief_count;
+    size_t chunks = threads * (looks_brief ? BRIEF_CHUNKS_PER_THREAD : MIN_CHUNKS_PER_THREAD);
     self->pins++;
     uint64_t began = cpu_ticks();
     struct effort own = take_part(&(struct part){
         .body = body,
-        .ctx = ctx,
         .lanes = lanes,
-        .largest_chunk = floor_power_of_two(count / (threads * MIN_CHUNKS_PER_THREAD)),
+        .largest_chunk = floor_power_of_two(count / chunks),
+        .first_stride = looks_brief ? count : 1,
         .lane_count = (unsigned)lane_count,
         .threads = (unsigned)threads,
         .urgent = score->loops_to_trial <= 0,
     });
-    update_score(score, count, own, cpu_ticks() - began);
+    if (score->body == name) update_score(score, count, own, cpu_ticks() - began);
     self->pins--;
+}
+
+void tine__run_loop(size_t count, struct loop_body body, uintptr_t name, unsigned slots,
+                    bool is_in_order) {
+    if (count) run_loop(0, count, body, name, slots, is_in_order);
+}
+
+void tine_for(size_t begin, size_t end, void (*body)(size_t, size_t, void *), void *ctx) {
+    if (!body) tine__die("tine_for", "the body is NULL");
+    if (begin >= end) return;
+    run_loop(begin, end, (struct loop_body){.plain = body, .ctx = ctx}, (uintptr_t)body,
+             tine_workers(), false);
 }

@@ -17,6 +17,17 @@ test_macros_are_clean_at_every_level_of_optimisation() {
     done
 }
 
+test_typed_loop_is_vectorised_at_o2() {
+    cat >loop.c <<'END'
+#include <tine.h>
+TINE_LOOP(saxpy, float *, const float *, float);
+static void saxpy(size_t i, float *y, const float *x, float a) { y[i] += a * x[i]; }
+void run(size_t n, float *y, const float *x) { TINE_FOR(0, n, saxpy, y, x, 3); }
+END
+    "$CC" -std=c11 -O2 -I"$SOURCE/include" -S loop.c
+    grep -qE 'mulps|\.4s' loop.s || fail "no vector instruction"
+}
+
 test_wrong_arguments_and_result_types_do_not_compile() {
     local task='TINE_EXTERN_TASK(long, f, int); struct s { int i; } s; int small; long right;'
     compile c "$task void g(void) { TINE_FORK(a, f, 1); TINE_GROUP(b); TINE_FORK_INTO(b, &right, f, 1); }"

@@ -90,7 +90,32 @@ out:
     CHECK(results[0] == way && results[1] == way);
 }
 
+TINE_LOOP(scale, float *, const float *, float);
+static void scale(size_t i, float *out, const float *in, float factor) { out[i] = factor * in[i]; }
+
+static char marks[50];
+
+TINE_LOOP(mark);
+static void mark(size_t i) { marks[i]++; }
+
+TINE_OPERATOR(float, larger);
+static float larger(float a, float b) { return a > b ? a : b; }
+
+static void check_algorithms(void) {
+    enum { COUNT = 10007 };
+    static float in[COUNT], out[COUNT];
+    for (int i = 0; i < COUNT; i++) in[i] = (float)(i * 7 % COUNT);
+    float factor = -1;
+    TINE_FOR(1, COUNT, scale, out, in, factor--);
+    CHECK_EQUAL(tine_sort_by_key(out, COUNT, sizeof *out, TINE_KEY_ITSELF(float)), 0);
+    CHECK_EQUAL(TINE_SCAN_EXCLUSIVE(in, out, COUNT, larger, -COUNT), 0);
+    for (int i = 0; i < COUNT; i++) CHECK(out[i] == (float)(i + 1 - COUNT) && in[i] == out[i] - 1);
+    CHECK_EQUAL(TINE_FOR_WITH(NULL, 3, 40, mark), 0);
+    CHECK(factor == -2 && !marks[2] && strspn(marks + 3, "\1") == 37);
+}
+
 static void check_macros(void) {
+    check_algorithms();
     check_signatures();
     check_arguments_are_evaluated_once();
     for (int way = 1; way <= 4; way++) {
