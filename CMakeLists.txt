@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(tine VERSION 0.1.0 DESCRIPTION "A work-stealing runtime for C" LANGUAGES C ASM)
 
 option(TINE_BUILD_TESTS "Build the tests (needs CUnit)" ${PROJECT_IS_TOP_LEVEL})
-option(TINE_BUILD_DEMOS "Build the demos (needs libpng, nettle, xxHash and llhttp)" ${PROJECT_IS_TOP_LEVEL})
+option(TINE_BUILD_DEMOS "Build the demos (docs/building.md lists what they need)" ${PROJECT_IS_TOP_LEVEL})
 option(TINE_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark and nettle)"
        ${PROJECT_IS_TOP_LEVEL})
 option(TINE_WERROR "Treat warnings as errors" OFF)

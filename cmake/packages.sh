@@ -2,8 +2,10 @@
 # The Debian and Ubuntu packages that each part of the project needs. Sourced by ./run and .ci/run.
 # shellcheck disable=SC2034
 library_packages=(gcc libc6-dev cmake ninja-build libhwloc-dev)
-demo_packages=("${library_packages[@]}" pkg-config libpng-dev nettle-dev libxxhash-dev node-llhttp)
-test_packages=("${demo_packages[@]}" g++ libcunit1-dev git gdb valgrind curl wrk)
+demo_packages=("${library_packages[@]}" pkg-config libpng-dev nettle-dev libxxhash-dev node-llhttp
+    libfftw3-dev libjxl-dev libzstd-dev)
+test_packages=("${demo_packages[@]}" g++ libcunit1-dev git gdb valgrind curl wrk
+    libjxl-testdata zstd)
 bench_packages=("${library_packages[@]}" pkg-config g++ libbenchmark-dev nettle-dev)
 peer_packages=(libtbb-dev cargo librust-rayon-dev librust-tokio-dev libboost-fiber-dev golang-go
     libuv1-dev)

@@ -17,7 +17,7 @@ add_library(tine_objects OBJECT
   io/listen.c io/operation.c io/reader.c io/serve.c io/signals.c io/transfer.c
   algorithm/carriers.c algorithm/filter.c algorithm/graph.c algorithm/graph_run.c
   algorithm/graph_text.c algorithm/heap_sort.c algorithm/merge_sort.c algorithm/pipeline.c
-  algorithm/presorted.c algorithm/radix_sort.c algorithm/scan.c algorithm/sort.c)
+  algorithm/presorted.c algorithm/radix_sort.c algorithm/scan.c algorithm/sort.c algorithm/tally_sort.c)
 set_target_properties(tine_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(tine_objects PRIVATE . ../include)
 target_link_libraries(tine_objects PRIVATE tine::hwloc)

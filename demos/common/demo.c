@@ -51,6 +51,21 @@ double seconds_now(void) {
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
+double least_seconds(void (*fn)(void *), void *arg) {
+    double least = 1e9;
+    for (double began = seconds_now(), end = began + 0.03, now; began < end; began = now) {
+        fn(arg);
+        now = seconds_now();
+        if (now - began < least) least = now - began;
+    }
+    return least;
+}
+
+void print_comparison(const char *name, double own_seconds, double tines_seconds) {
+    printf("%-28s own threads %9.3f ms, tine %9.3f ms: %.2f times as fast\n", name,
+           own_seconds * 1e3, tines_seconds * 1e3, own_seconds / tines_seconds);
+}
+
 static struct {
     const char *label;
     long total;

@@ -24,6 +24,12 @@ void *resize_or_exit(void *memory, size_t count, size_t size);
 
 double seconds_now(void);
 
+/* The least time that fn takes, of as many calls as fit 30 ms. */
+double least_seconds(void (*fn)(void *), void *arg);
+
+/* One line that sets a library's own threads beside tine. */
+void print_comparison(const char *name, double own_seconds, double tines_seconds);
+
 /* If stderr is a terminal and the work takes a while, shows how much of `total` is done; or, if
  * that is 0, for how long it has run. Any thread may add. */
 void progress_start(const char *label, long total);

@@ -16,6 +16,7 @@
 
 #define TINY_STEP (MICROSECONDS(1) / 4)
 #define STEPS_PER_SAMPLE 13 /* a prime, so that it meets every stage */
+#define FIRST_STEPS 16      /* are all timed */
 #define LINGER MICROSECONDS(3)
 #define RECRUIT_NAP (100 * TINE_US)
 
@@ -84,7 +85,7 @@ static struct ticket *advance(struct fiber *self, struct pipeline *pipeline, str
     store_relaxed(&pipeline->steps, step);
     unlock_and_recruit(self, pipeline);
 
-    uint64_t began = step % STEPS_PER_SAMPLE ? 0 : cpu_ticks();
+    uint64_t began = step % STEPS_PER_SAMPLE && step > FIRST_STEPS ? 0 : cpu_ticks();
     int outcome = run_step(self, pipeline, ticket);
     bool is_through = ticket->stage == pipeline->stage_count;
     if (is_through) release(pipeline, ticket);

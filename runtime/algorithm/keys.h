@@ -43,4 +43,7 @@ static ALWAYS_INLINE uint64_t key_of(const char *item, struct layout layout) {
          ? function(__VA_ARGS__, (struct layout){4, 0, 4, (of)->flip, (of)->flip_if_negative}) \
          : function(__VA_ARGS__, *(of)))
 
+/* Returns false, with the array unchanged, unless it is of plain numbers with few values. */
+bool tine__sort_few_values(char *base, size_t count, const struct layout *layout);
+
 #endif

@@ -8,7 +8,7 @@
 #include "algorithm/sorting.h"
 
 /* A merge is split while it is this many times as long as a serial sort, which costs the same. */
-#define MERGE_FACTOR 8
+#define MERGE_FACTOR 12
 /* Longer merges first look whether their runs overlap at all. */
 #define WORTH_A_LOOK 32
 

@@ -7,6 +7,7 @@
 
 #include "algorithm/keys.h"
 #include "algorithm/sorting.h"
+#include "os/cpu.h"
 #include "os/scratch.h"
 #include "sched/wait.h"
 
@@ -86,13 +87,6 @@ static ALWAYS_INLINE size_t digit_of(const char *item, struct digit digit, struc
     return (key_of(item, layout) - digit.least) >> digit.shift & digit.mask;
 }
 
-#define DEAL(range, digit, places, layout)                                              \
-    _Pragma("GCC unroll 4") for (const char *item = (range).items,                      \
-                                 *end = item + (range).count * (layout).size;           \
-                                 item < end; item += (layout).size)                     \
-        copy_item(to + (places)[digit_of(item, digit, layout)]++ * (layout).size, item, \
-                  (layout).size)
-
 static void count_to_places(uint16_t *counts, size_t digits) {
     for (size_t digit = 0, place = 0; digit < digits; digit++) {
         size_t count = counts[digit];
@@ -116,11 +110,15 @@ static ALWAYS_INLINE struct range deal_serially(struct range range, struct digit
         for (const char *item = range.items; item < last; item += layout.size) {
             size_t first = digit_of(item, low, layout), second = digit_of(item, high, layout);
             places[0][first]++, places[1][second]++;
+            cpu_prefetch_to_write(range.other + (item - range.items));
         }
     for (unsigned pass = 0; pass < passes; pass++, low = high, range = after_moving(range)) {
         count_to_places(places[pass], low.mask + 1);
-        char *to = range.other;
-        DEAL(range, low, places[pass], layout);
+#pragma GCC unroll 4
+        for (const char *item = range.items, *end = item + range.count * layout.size; item < end;
+             item += layout.size)
+            copy_item(range.other + places[pass][digit_of(item, low, layout)]++ * layout.size, item,
+                      layout.size);
     }
     return range;
 }
@@ -232,7 +230,12 @@ static void count_blocks(size_t lo, size_t hi, void *raw) {
 
 static ALWAYS_INLINE void deal_slice(struct range range, struct digit digit, size_t *places,
                                      char *to, struct layout layout) {
-    DEAL(range, digit, places, layout);
+    for (const char *item = range.items, *end = item + range.count * layout.size; item < end;
+         item += layout.size) {
+        char *place = to + places[digit_of(item, digit, layout)]++ * layout.size;
+        cpu_prefetch_to_write(place + CACHE_LINE); /* the hardware cannot follow so many streams */
+        copy_item(place, item, layout.size);
+    }
 }
 
 static void deal_blocks(size_t lo, size_t hi, void *raw) {
@@ -338,7 +341,9 @@ int tine_sort_by_key(void *base, size_t count, size_t size, tine_key key) {
     if (!is_key(key, size) || !is_array(base, count, size)) return -EINVAL;
     struct layout layout = layout_of(size, key);
     struct run run = {find_break, &layout, base, size, false};
-    if (count < 2 || tine__finish_if_presorted(&run, count, SERIAL_COUNT)) return 0;
+    if (count < 2 || tine__finish_if_presorted(&run, count, SERIAL_COUNT) ||
+        tine__sort_few_values(base, count, &layout))
+        return 0;
     char on_stack[SMALL_SCRATCH];
     char *scratch = count * size <= SMALL_SCRATCH ? on_stack : tine__scratch_new(count * size, 1);
     if (!scratch) return -ENOMEM;

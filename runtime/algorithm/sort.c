@@ -11,6 +11,7 @@
 /* A serial sort should take about this long, and takes about ten comparisons an item. */
 #define SERIAL_TIME MICROSECONDS(20)
 #define MAX_SERIAL_COUNT 1024
+#define MIN_LEAVES 4096 /* beyond which smaller ones bring no more parallelism */
 #define SAMPLES 4
 
 static size_t find_break(size_t lo, size_t hi, void *raw) {
@@ -24,10 +25,15 @@ static size_t find_break(size_t lo, size_t hi, void *raw) {
 /* The order of a stable sort does not depend on where it forks, so the clock may choose that. */
 static size_t choose_serial_count(char *base, size_t count, size_t size, struct order order) {
     if (count <= 2 * SAMPLES) return count;
-    uint64_t began = cpu_ticks();
-    for (size_t i = 0; i < SAMPLES; i++) is_after(order, base + i * size, base + (i + 1) * size);
-    uint64_t took = cpu_ticks() - began;
-    return MIN(SERIAL_TIME * SAMPLES / 10 / (took | 1), MAX_SERIAL_COUNT);
+    size_t serial_count = 0;
+    /* The first try may only have met a cold cache. */
+    for (int trial = 0; trial < 2 && serial_count < MIN(count, MAX_SERIAL_COUNT / 4); trial++) {
+        uint64_t began = cpu_ticks();
+        for (size_t i = 0; i < SAMPLES; i++)
+            is_after(order, base + i * size, base + (i + 1) * size);
+        serial_count = SERIAL_TIME * SAMPLES / 10 / ((cpu_ticks() - began) | 1);
+    }
+    return MIN(MAX(serial_count, count / MIN_LEAVES), MAX_SERIAL_COUNT);
 }
 
 static int compare_targets(const void *a, const void *b, void *order) {

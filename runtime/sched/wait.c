@@ -7,6 +7,7 @@
 
 /* A reply from a worker that is awake comes sooner than a sleep would even begin. */
 #define THREAD_SPIN MICROSECONDS(4)
+#define THREAD_SPIN_FOR_CHILDREN MICROSECONDS(15)
 #define WORKER_SPIN MICROSECONDS(2)
 
 struct alarm {
@@ -92,7 +93,8 @@ static void suspend_until(struct fiber *self, tine_time deadline, unsigned flags
 static void block_thread(struct fiber *self, tine_time deadline, unsigned flags) {
     struct poller *poller = poller_in_use(&self->parker);
     bool spins = !poller && !(flags & EXCLUSIVELY); /* a joiner has spun already */
-    for (uint64_t began = cpu_ticks(); spins && cpu_ticks() - began < THREAD_SPIN; cpu_relax())
+    uint64_t spin = flags & FOR_CHILDREN ? THREAD_SPIN_FOR_CHILDREN : THREAD_SPIN;
+    for (uint64_t began = cpu_ticks(); spins && cpu_ticks() - began < spin; cpu_relax())
         if (parker_is_notified(&self->parker)) break;
     while (!tine__park(&self->parker, deadline)) {
         /* Only this thread waits through its poller. */

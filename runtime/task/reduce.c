@@ -43,7 +43,7 @@ TINE_TASK(void, reduce_range, const struct reduction *, void *, size_t, size_t, 
 static void reduce_range(const struct reduction *job, void *acc, size_t lo, size_t hi,
                          size_t leaves) {
     if (leaves == 1) {
-        memcpy(acc, job->identity, job->size);
+        copy_value(acc, job->identity, job->size);
         job->fold(acc, lo, hi, job->ctx);
         return;
     }
