@@ -83,8 +83,9 @@ find_package(OpenMP QUIET COMPONENTS C)
 if(OpenMP_C_FOUND)
   contender(fork_join OpenMP openmp.c LINK OpenMP::OpenMP_C)
   contender(algorithms OpenMP openmp.c LINK OpenMP::OpenMP_C)
-  # gcc warns about its own expansion of a scan.
-  target_compile_options(algorithms_OpenMP PRIVATE $<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+  # gcc warns about its own expansion of a scan, and clang about loops that it cannot vectorise.
+  target_compile_options(algorithms_OpenMP PRIVATE
+    $<IF:$<C_COMPILER_ID:GNU>,-Wno-maybe-uninitialized,-Wno-pass-failed>)
 endif()
 
 find_package(TBB 2021.6 QUIET)

@@ -16,12 +16,12 @@
 
 static char kernel[32], parameter[32];
 static size_t count;
-static int rounds;
+static int rounds_each;
 static uint64_t *in, *out;
 static double best = INFINITY;
 
-__attribute__((noinline)) uint64_t grind(uint64_t value, int times) {
-    while (times--) value = (value ^ value >> 29) * 0xbf58476d1ce4e5b9 + 1;
+__attribute__((noinline)) uint64_t grind(uint64_t value, int rounds) {
+    while (rounds--) value = (value ^ value >> 29) * 0xbf58476d1ce4e5b9 + 1;
     return value;
 }
 
@@ -47,10 +47,10 @@ static double now(void) {
     for (double end = now() + SECONDS_PER_CASE; isinf(best) || now() < end;) { \
         prepare;                                                               \
         double began = now();                                                  \
-        for (size_t repeat = 0; repeat < (repeats); repeat++) call;            \
+        for (size_t repeat = 0; repeat < (repeats); repeat++) (call);          \
         best = fmin(best, (now() - began) / (double)(repeats));                \
     }
-#define TIME(call) TIME_AFTER((void)0, rounds ? 1 : ITEMS_PER_TIMING / count + 1, call)
+#define TIME(call) TIME_AFTER((void)0, rounds_each ? 1 : ITEMS_PER_TIMING / count + 1, call)
 
 static void make_arrays(size_t length) {
     in = malloc(length * sizeof *in);
@@ -84,8 +84,8 @@ static void sort_by_comparator(void) { time_sort(run_sort_by_comparator); }
 static void map(void) {
     NEED(run_map);
     make_arrays(count);
-    TIME(run_map(out, in, count, rounds));
-    for (size_t i = 0; i < count; i++) expect(out[i] == work_on(in[i], rounds) + i);
+    TIME(run_map(out, in, count, rounds_each));
+    for (size_t i = 0; i < count; i++) expect(out[i] == work_on(in[i], rounds_each) + i);
 }
 
 static void sum(void) {
@@ -100,7 +100,7 @@ static void find(void) {
     NEED(run_find);
     make_arrays(count);
     size_t place = count * 2 / 5;
-    TIME(expect(run_find(in, count, work_on(in[place], rounds), rounds) == place));
+    TIME(expect(run_find(in, count, work_on(in[place], rounds_each), rounds_each) == place));
 }
 
 static void scan(void) {
@@ -114,8 +114,9 @@ static void filter(void) {
     NEED(run_filter);
     make_arrays(count);
     size_t kept = 0, checked = 0;
-    TIME(kept = run_filter(out, in, count, rounds));
-    for (size_t i = 0; i < count; i++) expect(!is_wanted(in[i], rounds) || out[checked++] == in[i]);
+    TIME(kept = run_filter(out, in, count, rounds_each));
+    for (size_t i = 0; i < count; i++)
+        expect(!is_wanted(in[i], rounds_each) || out[checked++] == in[i]);
     expect(checked == kept);
 }
 
@@ -123,16 +124,16 @@ static void transpose(void) {
     NEED(run_transpose);
     size_t side = (size_t)sqrt((double)count);
     make_arrays(count);
-    TIME(run_transpose(out, in, side, rounds));
+    TIME(run_transpose(out, in, side, rounds_each));
     for (size_t i = 0; i < side * side; i++)
-        expect(out[i % side * side + i / side] == work_on(in[i], rounds));
+        expect(out[i % side * side + i / side] == work_on(in[i], rounds_each));
 }
 
 static void pipeline(void) {
     NEED(run_pipeline);
     uint64_t total = 0;
-    for (uint64_t i = 0; i < count; i++) total = fold_in_order(total, work_on(i, rounds));
-    TIME(expect(run_pipeline(count, rounds) == total));
+    for (uint64_t i = 0; i < count; i++) total = fold_in_order(total, work_on(i, rounds_each));
+    TIME(expect(run_pipeline(count, rounds_each) == total));
 }
 
 static void time_graph(void (*run)(void *), void *graph) { TIME(run(graph)); }
@@ -141,9 +142,9 @@ static void graph(void) {
     NEED(with_graph);
     size_t side = (size_t)sqrt((double)count);
     make_arrays(count);
-    with_graph(&(struct wavefront){side, rounds, out}, time_graph);
+    with_graph(&(struct wavefront){side, rounds_each, out}, time_graph);
     for (size_t i = 0; i < side * side; i++) {
-        compute_cell(&(struct wavefront){side, rounds, in}, i);
+        compute_cell(&(struct wavefront){side, rounds_each, in}, i);
         expect(in[i] == out[i]);
     }
 }
@@ -161,7 +162,7 @@ int main(int argc, char **argv) {
     if (argc != 3 || sscanf(argv[1], "%31[^/]/%31[^/]/%31s", kernel, number, parameter) != 3 ||
         !(count = strtoul(number, NULL, 10)))
         errx(2, "takes KERNEL/COUNT/PARAMETER and a number of workers");
-    rounds = (int)strtol(parameter, NULL, 10);
+    rounds_each = (int)strtol(parameter, NULL, 10);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         if (strcmp(kernel, cases[i].name) == 0)
             contender_run((unsigned)strtoul(argv[2], NULL, 10), cases[i].run);

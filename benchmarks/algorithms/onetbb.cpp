@@ -38,9 +38,9 @@ void run_scan(uint64_t *out, const uint64_t *in, size_t count) {
 
 // As the standard library's parallel copy_if does it on oneTBB: a scan that asks only once.
 size_t run_filter(uint64_t *out, const uint64_t *in, size_t count, int rounds) {
-    static std::vector<char> memory;
+    static std::vector<unsigned char> memory;
     memory.resize(count);
-    char *keeps = memory.data();
+    unsigned char *keeps = memory.data();
     tbb::parallel_for(size_t{0}, count, [=](size_t i) { keeps[i] = is_wanted(in[i], rounds); });
     auto pass = [=](Range range, size_t kept, bool is_final) {
         for (size_t i = range.begin(); i < range.end(); i++) {

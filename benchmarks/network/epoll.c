@@ -7,7 +7,7 @@
 
 #include "server.h"
 
-static int listener, loops[64];
+static int accepting, loops[64];
 
 static void watch(int loop, int fd) {
     epoll_ctl(loop, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {.fd = fd}});
@@ -31,18 +31,18 @@ static void *run_loop(void *loop) {
         struct epoll_event events[256];
         int count = epoll_wait(*(int *)loop, events, 256, -1);
         for (int i = 0; i < count; i++)
-            if (events[i].data.fd == listener)
-                watch(loops[accepted++ % workers], accept(listener, NULL, NULL));
+            if (events[i].data.fd == accepting)
+                watch(loops[accepted++ % workers], accept(accepting, NULL, NULL));
             else
                 answer(events[i].data.fd);
     }
     return NULL;
 }
 
-void serve(int fd) {
+void serve(int listener) {
     for (unsigned i = 0; i < workers; i++) loops[i] = epoll_create1(0);
     for (unsigned i = 1; i < workers; i++)
         pthread_create(&(pthread_t){0}, NULL, run_loop, &loops[i]);
-    watch(loops[0], listener = fd);
+    watch(loops[0], accepting = listener);
     run_loop(&loops[0]);
 }

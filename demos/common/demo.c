@@ -52,11 +52,12 @@ double seconds_now(void) {
 }
 
 double least_seconds(void (*fn)(void *), void *arg) {
-    double least = 1e9;
-    for (double began = seconds_now(), end = began + 0.03, now; began < end; began = now) {
+    double least = 1e9, began = seconds_now(), end = began + 0.03;
+    while (began < end) {
         fn(arg);
-        now = seconds_now();
+        double now = seconds_now();
         if (now - began < least) least = now - began;
+        began = now;
     }
     return least;
 }

@@ -17,6 +17,7 @@ struct http_response http_text(int status, const char *format, ...) {
     struct http_response response = {.status = status};
     va_list arguments;
     va_start(arguments, format);
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): only after another file, in one run. */
     vsnprintf(response.text, sizeof response.text, format, arguments);
     va_end(arguments);
     return response;

@@ -31,8 +31,9 @@ typedef struct tine_key {
 TINE__API int tine_sort_by_key(void *base, size_t count, size_t size, tine_key key);
 
 /* The key that is a member of a struct; and the key of an array of plain numbers. */
-#define TINE_KEY(type, member) \
-    TINE__KEY(offsetof(type, member), __typeof__(TINE__CAST(type *, TINE__NULL)->member))
+#define TINE_KEY(type, member)        \
+    TINE__KEY(offsetof(type, member), \
+              __typeof__(TINE__CAST(__typeof__(type) *, TINE__NULL)->member))
 #define TINE_KEY_ITSELF(type) TINE__KEY(0, type)
 
 __attribute__((unused)) static inline tine_key tine__key(size_t offset, size_t size,

@@ -19,6 +19,7 @@
 #define FIRST_STEPS 16      /* are all timed */
 #define LINGER MICROSECONDS(3)
 #define RECRUIT_NAP (100 * TINE_US)
+#define TINY_STEPS_PER_NAP 200
 
 static bool has_tiny_steps(struct pipeline *pipeline) { return pipeline->step_ticks < TINY_STEP; }
 
@@ -63,11 +64,17 @@ static int run_step(struct fiber *self, struct pipeline *pipeline, struct ticket
 }
 
 static void release(struct pipeline *pipeline, struct ticket *ticket) {
-    if (pipeline->release && ticket->is_filled)
-        pipeline->release(ticket->item, pipeline->stages[0].ctx);
+    if (!pipeline->release || !ticket->is_filled) return;
+    TINE_SHIELD; /* clean-up must be able to take a lock after a failure */
+    pipeline->release(ticket->item, pipeline->stages[0].ctx);
 }
 
 /* The rest begin and end with the lock. */
+
+/* The memory is long, so that one slow step among dozens counts. */
+static void note_time(struct pipeline *pipeline, uint64_t took, uint64_t memory) {
+    pipeline->step_ticks += MIN(took, 512 * TINY_STEP) / memory - pipeline->step_ticks / memory;
+}
 
 static void unlock_and_recruit(struct fiber *self, struct pipeline *pipeline) {
     bool is_needed = !pipeline->recruits && has_work(pipeline);
@@ -92,7 +99,7 @@ static struct ticket *advance(struct fiber *self, struct pipeline *pipeline, str
     uint64_t took = began ? cpu_ticks() - began : 0;
 
     spin_lock(&pipeline->lock);
-    if (began) pipeline->step_ticks += MIN(took, 16 * TINY_STEP) / 8 - pipeline->step_ticks / 8;
+    if (began) note_time(pipeline, took, step <= FIRST_STEPS ? 8 : 64);
     *is_crowded = load_relaxed(&pipeline->steps) != step;
     if (unlikely(outcome)) stop_at(pipeline, ticket->number, MIN(outcome, 0));
     if (is_serial(pipeline, stage)) leave_gate(pipeline, &pipeline->gates[stage]);
@@ -164,7 +171,7 @@ static void nap_while_unneeded(struct pipeline *pipeline) {
         spin_unlock(&pipeline->lock);
         woken = tine_event_wait(&pipeline->is_over, tine_in(RECRUIT_NAP));
         spin_lock(&pipeline->lock);
-        if (load_relaxed(&pipeline->steps) - steps < RECRUIT_NAP / TINE_US / 4)
+        if (load_relaxed(&pipeline->steps) - steps < TINY_STEPS_PER_NAP)
             pipeline->step_ticks = 2 * TINY_STEP;
     }
 }

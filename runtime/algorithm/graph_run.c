@@ -8,7 +8,7 @@
 #include "sched/placement.h"
 #include "sched/wait.h"
 
-static int run_from(void *node);
+static int run_from(void *first);
 
 static void start(struct fiber *self, struct node *node) {
     if (submit(self, (struct job){.fn = run_from, .arg = node, .scope = node->graph->scope}) != 0)
@@ -62,8 +62,8 @@ int tine_graph_run(tine_graph *graph, tine_time deadline) {
     if (!graph) return -EINVAL;
     if (atomic_exchange(&graph->is_running, true)) return -EBUSY;
     int error = tine__prepare_graph(graph);
-    for (struct node *node = graph->nodes; node && node < graph->nodes + graph->node_count;
-         node++) {
+    for (size_t i = 0; i < graph->node_count; i++) {
+        struct node *node = &graph->nodes[i];
         store_relaxed(&node->waits_for, node->prerequisites);
         node->result = TINE_SKIPPED;
     }

@@ -23,7 +23,8 @@ char *tine__describe_cycle(const tine_graph *graph, const unsigned *nodes, size_
     char *text = allocate(size), *end = text;
     for (size_t i = 0; text && i <= count; i++) {
         if (i) end = stpcpy(end, ARROW);
-        for (const char *name = name_of(graph, nodes[count - 1 - i % count], number); *name;)
+        for (const char *name = name_of(graph, nodes[count - 1 - (i < count ? i : 0)], number);
+             *name;)
             *end++ = printable(*name++);
         *end = '\0';
     }

@@ -188,7 +188,7 @@ static struct range block_of(const struct deal *deal, size_t block) {
 
 /* A block is long, so it goes in slices with turns between them. */
 #define FOR_EACH_SLICE(slice, block) \
-    for (struct range slice, rest = block; rest.count && (slice = take_slice(&rest)).count;)
+    for (struct range slice, rest = (block); rest.count && ((slice) = take_slice(&rest)).count;)
 
 static struct range take_slice(struct range *rest) {
     give_turn_if_asked(current_fiber(), EXCLUSIVELY);
@@ -288,8 +288,8 @@ static int compare_keys(const void *a, const void *b, void *layout) {
 }
 
 static void sort_in_parallel(struct range range) {
-    size_t blocks =
-        MIN(MIN(range.count / MIN_BLOCK_COUNT, BLOCKS_PER_WORKER * tine_workers()), MAX_BLOCKS);
+    size_t blocks = MIN(
+        MIN(range.count / MIN_BLOCK_COUNT, (size_t)BLOCKS_PER_WORKER * tine_workers()), MAX_BLOCKS);
     size_t digits = (size_t)1 << MIN(MAX(bits_in(range.count / BUCKET_COUNT), 5), MAX_DIGIT_BITS);
     struct deal *deal =
         allocate(sizeof *deal + blocks * (sizeof *deal->bounds + digits * sizeof *deal->rows));

@@ -12,7 +12,7 @@
 #define SERIAL_TIME MICROSECONDS(20)
 #define MAX_SERIAL_COUNT 1024
 #define MIN_LEAVES 4096 /* beyond which smaller ones bring no more parallelism */
-#define SAMPLES 4
+#define SAMPLES ((size_t)4)
 
 static size_t find_break(size_t lo, size_t hi, void *raw) {
     const struct run run = *(struct run *)raw;

@@ -8,7 +8,7 @@
 
 #define SLOTS 128
 #define MAX_VALUES 64
-#define TRIAL_COUNT 256
+#define TRIAL_COUNT ((size_t)256)
 
 struct tally {
     struct entry {

@@ -33,7 +33,7 @@ OUT_OF_LINE static int add_chunk(int fd, struct descriptor **out) {
     struct descriptor *chunk = allocate_lines(CHUNK_SIZE * sizeof *chunk), *earlier = NULL;
     if (!chunk) return -ENOMEM;
     if (!atomic_compare_exchange_strong(&chunks[fd / CHUNK_SIZE], &earlier, chunk)) free(chunk);
-    *out = (earlier ? earlier : chunk) + fd % CHUNK_SIZE;
+    *out = chunks[fd / CHUNK_SIZE] + fd % CHUNK_SIZE;
     return 0;
 }
 

@@ -11,9 +11,10 @@ int tine_listen(const char *host, int port, const tine_socket_options *options,
     /* More clients can reach a name's IPv4 address. One that is in use is an error, and no reason
      * to listen beside whoever has it. */
     int fd = -EADDRNOTAVAIL;
-    for (int i = 0; i < 2 * count && (fd == -EADDRNOTAVAIL || fd == -EAFNOSUPPORT); i++)
-        if ((addresses[i % count].storage.ss_family == AF_INET) == (i < count))
-            fd = tine__socket_listen(&addresses[i % count], options);
+    for (int wants_ipv4 = 1; wants_ipv4 >= 0; wants_ipv4--)
+        for (int i = 0; i < count && (fd == -EADDRNOTAVAIL || fd == -EAFNOSUPPORT); i++)
+            if ((addresses[i].storage.ss_family == AF_INET) == wants_ipv4)
+                fd = tine__socket_listen(&addresses[i], options);
     return adopt_socket(fd, options->kind);
 }
 

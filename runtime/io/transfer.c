@@ -62,7 +62,8 @@ ssize_t tine_receive_from(int fd, void *buf, size_t size, tine_address *peer, ti
 
 /* The caller's parts are not ours to change, so one that is half done is finished by itself. */
 static int transfer_all(struct request request, size_t *moved, tine_time deadline) {
-    const struct iovec *part = request.parts, *end = part ? part + request.count : NULL;
+    const struct iovec *part = request.parts;
+    size_t parts_left = request.count;
     size_t unwanted, done_of_part = 0;
     *(moved = moved ? moved : &unwanted) = 0;
     struct operation operation;
@@ -71,11 +72,12 @@ static int transfer_all(struct request request, size_t *moved, tine_time deadlin
                     : operation_begin(&operation, request.fd, deadline);
     if (error) return error;
     for (;;) {
-        for (; part != end && done_of_part >= part->iov_len; part++) done_of_part -= part->iov_len;
-        if (part == end) return *moved ? 0 : wait_begin(operation.self);
+        for (; parts_left && done_of_part >= part->iov_len; parts_left--)
+            done_of_part -= part++->iov_len;
+        if (!parts_left) return *moved ? 0 : wait_begin(operation.self);
         struct iovec rest = {(char *)part->iov_base + done_of_part, part->iov_len - done_of_part};
         request.parts = done_of_part ? &rest : part;
-        request.count = done_of_part ? 1 : MIN((size_t)(end - part), IOV_MAX);
+        request.count = done_of_part ? 1 : MIN(parts_left, IOV_MAX);
         ssize_t result =
             tine__operate(&operation, &request, (size_t)total_size(request.parts, request.count));
         if (result <= 0) return result ? (int)result : -EPIPE;

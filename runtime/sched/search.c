@@ -143,7 +143,6 @@ static struct task *run_search(struct search *search) {
     struct worker *self = search->self;
     uint64_t began = cpu_ticks(), last_sighting = began, pause = 0;
     search->now = search->yielded_at = began;
-    search->owes_poll = search->home && poller_in_use(&search->home->agenda.parker);
     if (!pause_after_vain_steals(search)) return NULL;
     for (;;) {
         struct task *task = sweep(search);
@@ -169,12 +168,16 @@ static struct task *run_search(struct search *search) {
 }
 
 struct task *tine__search_for_work(struct worker *self, bool takes_forks) {
-    return run_search(&(struct search){.self = self, .home = self, .takes_forks = takes_forks});
+    return run_search(&(struct search){
+        .self = self, .home = self, .takes_forks = takes_forks, .owes_poll = true});
 }
 
 struct task *tine__search_for_descendant(struct fiber *self, struct task *awaited,
                                          bool *should_nap) {
-    struct search search = {.self = self->forker.worker, .home = self->home, .awaited = awaited};
+    struct search search = {.self = self->forker.worker,
+                            .home = self->home,
+                            .awaited = awaited,
+                            .owes_poll = self->home != NULL};
     struct task *task = run_search(&search);
     *should_nap = search.should_nap;
     return task;

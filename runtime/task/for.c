@@ -46,6 +46,7 @@ struct effort {
 struct lane {
     alignas(CACHE_LINE) atomic_size_t next;
     size_t end;
+    atomic_bool was_cut; /* short, by an early exit */
 };
 
 /* Each thread gets its own copy, in the one cache line that it has to fetch anyway. */
@@ -83,7 +84,10 @@ static size_t run_stride(const struct part *part, struct lane *lane, size_t stri
                                                    memory_order_relaxed))
             continue;
         done += hi - lo;
-        if (!call_body(&part->body, lo, hi, part->rank)) store_relaxed(&lane->next, hi = lane->end);
+        if (!call_body(&part->body, lo, hi, part->rank)) {
+            store_relaxed(&lane->next, hi = lane->end);
+            store_relaxed(&lane->was_cut, true);
+        }
         lo = hi;
     }
     return done;
@@ -170,6 +174,7 @@ static ALWAYS_INLINE void run_loop(size_t begin, size_t end, struct loop_body bo
     struct lane lanes[lane_count];
     for (size_t i = 0; i < lane_count; i++) {
         atomic_init(&lanes[i].next, begin);
+        atomic_init(&lanes[i].was_cut, false);
         lanes[i].end = begin += (end - begin) / (lane_count - i);
     }
     struct score *score = score_of(name);
@@ -187,6 +192,9 @@ static ALWAYS_INLINE void run_loop(size_t begin, size_t end, struct loop_body bo
         .urgent = score->loops_to_trial <= 0,
     });
     if (score->body == name) update_score(score, count, own, cpu_ticks() - began);
+    /* Its time then says nothing of its length. */
+    for (size_t i = 0; body.general && i < lane_count; i++)
+        if (load_relaxed(&lanes[i].was_cut)) score->brief_count = 0;
     self->pins--;
 }
 

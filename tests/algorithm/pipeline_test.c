@@ -56,7 +56,7 @@ static int run_post(void *raw, void *ctx) {
 
 static void release(void *item, void *source) {
     struct trial *trial = ((struct post *)source)->trial;
-    CHECK(((struct item *)item)->memory);
+    CHECK(((struct item *)item)->memory && !tine_cancelled());
     free(((struct item *)item)->memory);
     trial->in_flight--;
     trial->released++;

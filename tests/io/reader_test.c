@@ -111,8 +111,7 @@ TEST_ONCE(reader_keeps_to_its_file) {
 TEST_ONCE(skip_gets_past_a_line_of_any_length) {
     static char text[100000];
     memset(text, 'x', sizeof text);
-    strcpy(text + sizeof text - 8,
-           "\nok\nend"); /* NOLINT(clang-analyzer-security.insecureAPI.strcpy) */
+    memcpy(text + sizeof text - 8, "\nok\nend", 8);
     give(text, strlen(text), 4);
     CHECK_EQUAL(next_line(TINE_FOREVER), -EMSGSIZE);
     CHECK_EQUAL(tine_reader_skip(reader, '\n', TINE_FOREVER), 0);

@@ -88,7 +88,7 @@ TEST_ONCE(signal_reaches_a_child_of_fork_that_has_yet_to_run) {
     signals = keep(SIGUSR1, SIGTERM);
     for (int i = 0; i < 20; i++) {
         pid_t child = fork();
-        while (child == 0) pause();
+        if (child == 0) _exit(pause());
         kill(child, SIGTERM);
         CHECK_EQUAL(WTERMSIG(tine_child_wait(child, TINE_FOREVER)), SIGTERM);
     }

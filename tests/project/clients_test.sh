@@ -22,7 +22,7 @@ test_libjxl_decodes_its_test_images_to_the_same_pixels() {
 test_pzip_makes_zstds_own_frames_on_any_number_of_workers() {
     { seq 1500000 && head -c 3000000 /dev/urandom; } >input
     split -b 4M input block.
-    zstd -qc --single-thread block.* >expected
+    zstd -qc -T1 block.* >expected
     for workers in 1 2 8; do TINE_WORKERS=$workers pzip input | cmp - expected; done
     for size in 0 1 4194304 4194305; do
         head -c "$size" input | pzip --level 1 | zstd -d | cmp - <(head -c "$size" input)

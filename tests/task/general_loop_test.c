@@ -78,6 +78,11 @@ static size_t find_multiple(size_t lo, size_t hi, void *divisor) {
     return lo;
 }
 
+static size_t find_exactly(size_t lo, size_t hi, void *sought) {
+    while (lo < hi && lo != *(volatile size_t *)sought) lo++;
+    return lo;
+}
+
 TEST(find_first_agrees_with_a_serial_search_and_does_not_go_on) {
     uint64_t seed = 2;
     for (int round = 0; round < ROUNDS(500); round++) {
@@ -85,6 +90,10 @@ TEST(find_first_agrees_with_a_serial_search_and_does_not_go_on) {
         size_t divisor = 1 + random_below(&seed, (size_t)1 << round % 18);
         CHECK_EQUAL(tine_find_first(begin, end, find_multiple, &divisor),
                     find_multiple(begin, end, &divisor));
+    }
+    for (size_t i = 0; i < 100; i++) {
+        size_t sought = i % 10 < 9 ? 3 : 1000000;
+        CHECK_EQUAL(tine_find_first(1, SIZE_MAX, find_exactly, &sought), sought);
     }
     CHECK_EQUAL(tine_find_first(1, SIZE_MAX, find_multiple, &(size_t){1000003}), 1000003);
     CHECK_EQUAL(tine_find_first(9, 3, find_multiple, NULL), 3);
