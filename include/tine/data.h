@@ -35,4 +35,7 @@ TINE__API size_t tine_filter(void *out, const void *in, size_t count, size_t siz
 #define TINE_SCAN_EXCLUSIVE(out, in, count, name, ...) \
     tine__scan__##name(out, in, count, __VA_ARGS__, tine__exclusive__##name)
 
+/* TINE_REDUCE(in, count, name, identity)  gives the total alone. */
+#define TINE_REDUCE(in, count, name, ...) tine__reduce__##name(in, count, __VA_ARGS__)
+
 #endif

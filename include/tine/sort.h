@@ -30,22 +30,12 @@ typedef struct tine_key {
  * NaN beyond the infinity of its sign. Returns as tine_sort_stable. */
 TINE__API int tine_sort_by_key(void *base, size_t count, size_t size, tine_key key);
 
+#include "detail/key.h"
+
 /* The key that is a member of a struct; and the key of an array of plain numbers. */
-#define TINE_KEY(type, member)        \
-    TINE__KEY(offsetof(type, member), \
+#define TINE_KEY(type, member)              \
+    TINE__KEY(type, offsetof(type, member), \
               __typeof__(TINE__CAST(__typeof__(type) *, TINE__NULL)->member))
-#define TINE_KEY_ITSELF(type) TINE__KEY(0, type)
-
-__attribute__((unused)) static inline tine_key tine__key(size_t offset, size_t size,
-                                                         bool is_floating, bool is_signed) {
-    tine_key key = {offset, size,
-                    is_floating ? TINE_FLOATING
-                    : is_signed ? TINE_SIGNED
-                                : TINE_UNSIGNED};
-    return key;
-}
-
-#define TINE__KEY(offset, T) \
-    tine__key(offset, sizeof(T), TINE__CAST(T, 1) / 2 * 2 > 0, TINE__CAST(T, -1) < 1)
+#define TINE_KEY_ITSELF(type) TINE__KEY(type, 0, type)
 
 #endif

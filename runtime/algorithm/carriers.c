@@ -56,6 +56,7 @@ static int run_step(struct fiber *self, struct pipeline *pipeline, struct ticket
         bool may_run = !is_cancelled(self);
         ticket->is_filled |= may_run;
         int result = may_run ? stage->run(ticket->item, stage->ctx) : -ECANCELED;
+        if (unlikely(result > TINE_DONE)) result = -EINVAL; /* such as an errno without its minus */
         ticket->is_dropped = result != 0;
         if (unlikely(result < 0 || (result && is_source))) outcome = result;
     } while (!is_alone && ticket->stage < pipeline->stage_count &&

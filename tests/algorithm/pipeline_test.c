@@ -159,7 +159,7 @@ static int read_byte(void *item, void *unused) {
 
 static int fail_once_source_waits(void *item, void *unused) {
     await_fd_waiters(pair.out, 1);
-    return -*(char *)item + (unused != NULL);
+    return -*(signed char *)item + (unused != NULL);
 }
 
 static int read_pipe(tine_time deadline) {
@@ -173,6 +173,8 @@ TEST(failure_deadline_and_cancellation_end_a_source_that_waits) {
     check_waits(read_pipe);
     SEND(pair.in, "x");
     CHECK_EQUAL(read_pipe(TINE_FOREVER), -'x');
+    SEND(pair.in, "\xfb");
+    CHECK_EQUAL(read_pipe(TINE_FOREVER), -EINVAL); /* the stage gave 5 */
 }
 
 static int count_use(void *item, void *unused) { return ++((long *)item)[1], unused != NULL; }

@@ -36,6 +36,7 @@ test_wrong_arguments_and_result_types_do_not_compile() {
     expect_failure "incompatible type" compile c "$task void g(void) { TINE_FORK(a, f, s); }"
     expect_failure "pointer to the result type" compile c \
         "$task void g(void) { TINE_GROUP(a); TINE_FORK_INTO(a, &small, f, 1); }"
+    expect_failure "a key must be" compile c "void g(void) { TINE_KEY_ITSELF(long double); }"
     expect_failure "conflicting types" compile c "$task long f(long n) { return n; }"
     expect_failure "AT_MOST_8_ARGUMENTS" compile c "TINE_TASK(int, f, int, int, int, int, int, int, int, int, int);"
 }
@@ -45,6 +46,7 @@ test_cpp_types_that_are_not_trivially_copyable_do_not_compile() {
     expect_failure "trivially copyable" compile c++ "$type TINE_TASK(int, f, T);"
     expect_failure "trivially copyable" compile c++ "$type TINE_TASK(T, f, int);"
     expect_failure "trivially copyable" compile c++ "TINE_TASK(int, f, int &);"
+    expect_failure "trivially copyable" compile c++ "$type struct R { int k; T t; }; auto k = TINE_KEY(R, k);"
 }
 
 test_scopes_and_shields_compile_without_warnings() {

@@ -110,6 +110,7 @@ static void check_algorithms(void) {
     CHECK_EQUAL(tine_sort_by_key(out, COUNT, sizeof *out, TINE_KEY_ITSELF(float)), 0);
     CHECK_EQUAL(TINE_SCAN_EXCLUSIVE(in, out, COUNT, larger, -COUNT), 0);
     for (int i = 0; i < COUNT; i++) CHECK(out[i] == (float)(i + 1 - COUNT) && in[i] == out[i] - 1);
+    CHECK_EQUAL(TINE_REDUCE(in, COUNT, larger, -COUNT), -1);
     CHECK_EQUAL(TINE_FOR_WITH(NULL, 3, 40, mark), 0);
     CHECK(factor == -2 && !marks[2] && strspn(marks + 3, "\1") == 37);
 }

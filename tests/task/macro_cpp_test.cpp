@@ -18,6 +18,17 @@ TEST(macros_work_in_cpp) {
     CHECK_EQUAL(TINE_JOIN(point).x, 2);
 }
 
+TEST_ONCE(keys_of_cpp_types_are_described) {
+    enum class Rank : short {};
+    struct Row {
+        const bool flag;
+        Rank rank;
+    };
+    tine_key flag = TINE_KEY(Row, flag), rank = TINE_KEY(Row, rank);
+    CHECK(flag.size == 1 && flag.kind == TINE_UNSIGNED && rank.offset == 2 && rank.size == 2 &&
+          rank.kind == TINE_SIGNED);
+}
+
 TEST(exception_that_leaves_a_block_joins_its_forks) {
     int result = 0;
     try {

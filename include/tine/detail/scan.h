@@ -46,6 +46,13 @@
             tine__die("tine_scan", "no memory for a copy of the accumulator");                     \
         return tine__total;                                                                        \
     }                                                                                              \
+    TINE__INLINE tine__item__##name tine__reduce__##name(const tine__item__##name *tine__in,       \
+            size_t tine__count, tine__item__##name tine__total) {                                  \
+        tine__arrays__##name tine__arrays = {TINE__NULL, tine__in};                                \
+        tine_reduce(0, tine__count, &tine__total, sizeof(tine__item__##name), tine__fold__##name,  \
+                    tine__combine__##name, &tine__arrays);                                         \
+        return tine__total;                                                                        \
+    }                                                                                              \
     struct tine__takes_a_semicolon
 /* clang-format on */
 
