@@ -3,9 +3,9 @@
  */
 #include "task/for.h"
 
-/* Two such tiles of doubles, as in a transposition, fill about a core's first-level cache. */
-#define TILE_ROWS 32
-#define TILE_COLUMNS 128
+/* A tile of doubles fits a core's first-level cache, whichever way it is walked. */
+#define TILE_ROWS 64
+#define TILE_COLUMNS 64
 
 struct tiling {
     int (*body)(tine_tile, unsigned, void *);
