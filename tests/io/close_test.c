@@ -110,7 +110,8 @@ static int echo_one(void *fd) {
 
 static int churn(void *seed) {
     for (int round = 0; round < ROUNDS(1500); round++) {
-        struct pair pair = open_pair(round % 8 ? UNIX_PAIR : TCP_PAIR);
+        /* Few of TCP, since each keeps a port for a minute. */
+        struct pair pair = open_pair(round % 128 ? UNIX_PAIR : TCP_PAIR);
         char text[] = {(char)('a' + ((intptr_t)seed + round) % 26), '\0'};
         TINE_SCOPE(scope);
         SPAWN(scope, echo_one, as_pointer(pair.out));

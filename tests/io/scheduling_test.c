@@ -38,49 +38,56 @@ TEST(socket_is_served_while_every_worker_computes) {
     }
 }
 
-static atomic_int bystanders_served;
+enum { BYSTANDERS = 8 };
 
-static int stand_by(void *fd) {
-    expect_text((int)(intptr_t)fd, "x");
+static struct bystander {
+    struct pair pair;
+    atomic_int thread;
+    atomic_bool is_served;
+} bystanders[BYSTANDERS];
+
+static int stand_by(void *raw) {
+    struct bystander *self = raw;
+    self->thread = thread_id();
+    expect_text(self->pair.out, "x");
     CHECK_EQUAL(tine_sleep(TINE_MS), 0);
-    bystanders_served++;
+    self->is_served = true;
     return 0;
 }
 
-struct hogging {
-    int bystanders;
-    struct pair pairs[8];
-};
+static int served_elsewhere[2]; /* without and with migration */
 
-/* It never calls tine, so the test ends only if the others are served elsewhere. */
-static int wake_and_hog(void *raw) {
-    struct hogging *hogging = raw;
-    for (int i = 0; i < 8; i++) await_fd_waiters(hogging->pairs[i].out, 1);
+/* It never calls tine, so it ends only if the others are served elsewhere. */
+static int wake_and_hog(void *migrates) {
     tine_sleep(TINE_MS);
-    for (int i = 0; i < 8; i++) CHECK_EQUAL(write(hogging->pairs[i].in, "x", 1), 1);
-    while (bystanders_served < hogging->bystanders) continue;
+    for (int i = 0; i < BYSTANDERS; i++) CHECK_EQUAL(write(bystanders[i].pair.in, "x", 1), 1);
+    for (int i = 0; i < BYSTANDERS; i++) {
+        if (!migrates && bystanders[i].thread == thread_id()) continue;
+        WAIT_UNTIL(bystanders[i].is_served);
+        served_elsewhere[migrates != NULL]++;
+    }
     return 0;
 }
 
 static int hog_one_worker(void *migrates) {
-    struct hogging hogging = {.bystanders = migrates ? 8 : 1};
-    bystanders_served = 0;
     TINE_SCOPE(scope, .migrate = migrates);
-    for (int i = 0; i < 8; i++) {
-        hogging.pairs[i] = open_pair(UNIX_PAIR);
-        SPAWN(scope, stand_by, as_pointer(hogging.pairs[i].out));
-        await_fd_waiters(hogging.pairs[i].out, 1);
+    for (int i = 0; i < BYSTANDERS; i++) {
+        bystanders[i] = (struct bystander){.pair = open_pair(UNIX_PAIR)};
+        SPAWN(scope, stand_by, &bystanders[i]);
+        await_fd_waiters(bystanders[i].pair.out, 1);
     }
-    SPAWN(scope, wake_and_hog, &hogging);
+    SPAWN(scope, wake_and_hog, migrates);
     FINISH(scope);
-    for (int i = 0; i < 8; i++) close_pair(hogging.pairs[i]);
+    for (int i = 0; i < BYSTANDERS; i++) close_pair(bystanders[i].pair);
     return 0;
 }
 
+/* A worker that the kernel keeps waiting is given no coroutines, so a round may show nothing. */
 TEST_ONCE(long_computation_holds_up_no_socket_of_another_worker_and_no_migrant) {
     tine_pool *pool = new_pool((tine_pool_options){.workers = 2});
-    for (int round = 0; round < 6; round++)
-        tine_pool_run(pool, hog_one_worker, as_pointer(round % 2));
+    for (int migrates = 0; migrates < 2; migrates++)
+        while (served_elsewhere[migrates] < 3 * BYSTANDERS)
+            tine_pool_run(pool, hog_one_worker, as_pointer(migrates));
     CHECK_EQUAL(tine_pool_free(pool), 0);
 }
 
@@ -110,7 +117,7 @@ TEST(idle_connections_and_unread_data_wake_nobody) {
 }
 
 static void *use_a_pair(void *unused) {
-    struct pair pair = open_pair(TCP_PAIR);
+    struct pair pair = open_pair(UNIX_PAIR);
     CHECK_EQUAL(tine_read(pair.out, &(char){0}, 1, tine_in(100 * TINE_US)), -ETIMEDOUT);
     close_pair(pair);
     return unused;

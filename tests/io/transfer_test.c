@@ -88,7 +88,7 @@ static int consume(void *stream) { return pump(stream, false), 0; }
 TEST(every_byte_arrives_once_through_partial_transfers_and_timeouts) {
     for (enum pair_kind kind = 0; kind < PAIR_KINDS; kind++) {
         struct pair pair = open_pair(kind);
-        size_t size = ROUNDS(kind < TO_TERMINAL_PAIR ? 4000000 : 200000);
+        size_t size = ROUNDS(kind < TO_TERMINAL_PAIR ? 4000000U : 200000U);
         struct stream writer = {pair.in, size, kind}, reader = {pair.out, size, ~(uint64_t)kind};
         TINE_SCOPE(scope, .migrate = kind % 2);
         SPAWN(scope, produce, &writer);
