@@ -27,16 +27,19 @@ static bool count_down(struct node *node) {
 static int run_from(void *first) {
     struct fiber *self = current_fiber();
     for (struct node *node = first, *next; node; node = next) {
-        int result = wait_begin(self) ? -ECANCELED : node->fn(node->arg);
+        int result = is_cancelled(self) ? -ECANCELED : node->fn(node->arg);
         if ((node->result = MIN(result, 0))) break;
         const tine_graph *graph = node->graph;
         next = NULL;
+        /* To give a turn it ends, for a node that it held could be stranded behind a long one. */
+        bool goes_on = !turn_is_wanted(&self->home->agenda);
+        if (unlikely(times_own_turns(&self->home->agenda))) watch(self->home);
         for (const unsigned *at = graph->successors + node->first_dependent,
                             *end = at + node->dependents;
              at < end; at++) {
             struct node *dependent = &graph->nodes[*at];
             if (!count_down(dependent)) continue;
-            if (next)
+            if (next || !goes_on)
                 start(self, dependent);
             else
                 next = dependent;

@@ -37,7 +37,7 @@ TEST(close_ends_every_wait_and_none_reaches_the_next_file_of_that_number) {
         pthread_t thread = start_thread(wait_in_thread, as_pointer(round), 0);
         await_fd_waiters(shared.out, 17);
         CLOSE(shared.out);
-        CHECK_EQUAL(fcntl(next.out, F_DUPFD, shared.out), shared.out);
+        reuse_number(next.out, shared.out);
         FINISH(scope);
         pthread_join(thread, NULL);
         expect_text(shared.out, "for the new owner");
@@ -63,7 +63,7 @@ static int close_under_woken_reader(void *unused) {
     SEND(next.in, "new");
     CHECK_EQUAL(write(shared.in, "xy", 2), 2);
     CLOSE(shared.out);
-    CHECK_EQUAL(dup2(next.out, shared.out), shared.out);
+    reuse_number(next.out, shared.out);
     FINISH(scope);
     CHECK(results[0] == -EBADF && results[1] == -EBADF);
     expect_text(shared.out, "new");
@@ -88,7 +88,7 @@ static void outlive_a_duplicate(void) {
     CHECK_EQUAL(tine_read(old.out, &(char){0}, 1, tine_in(TINE_MS)), -ETIMEDOUT);
     int duplicate = dup(old.out);
     CLOSE(old.out);
-    CHECK_EQUAL(dup2(next.out, old.out), old.out);
+    reuse_number(next.out, old.out);
     SEND(old.in, "stale");
     CHECK_EQUAL(tine_fd_wait(old.out, POLLIN, tine_in(2 * TINE_MS)), -ETIMEDOUT);
     CHECK_EQUAL(tine_read(old.out, &(char){0}, 1, tine_in(2 * TINE_MS)), -ETIMEDOUT);

@@ -70,6 +70,11 @@ void await_fd_waiters(int fd, unsigned count) {
     await_waiters(descriptor, count);
 }
 
+/* The C library may have it for a moment: a thread's first malloc can read a file. */
+void reuse_number(int fd, int number) {
+    for (int got; (got = fcntl(fd, F_DUPFD, number)) != number;) CHECK_EQUAL(close(got), 0);
+}
+
 void exhaust_descriptors(bool exhausts) {
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);

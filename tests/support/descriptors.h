@@ -39,6 +39,9 @@ size_t fill(int fd);
 /* Returns when that many calls are waiting on the descriptor. */
 void await_fd_waiters(int fd, unsigned count);
 
+/* Duplicates `fd` as `number`, which has just been closed. */
+void reuse_number(int fd, int number);
+
 /* Makes every attempt to open a descriptor fail, until it is called with false. */
 void exhaust_descriptors(bool exhausts);
 
