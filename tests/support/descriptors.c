@@ -70,7 +70,7 @@ void await_fd_waiters(int fd, unsigned count) {
     await_waiters(descriptor, count);
 }
 
-/* The C library may have it for a moment: a thread's first malloc can read a file. */
+/* The C library may have it for a moment: naming a new thread opens a file. */
 void reuse_number(int fd, int number) {
     for (int got; (got = fcntl(fd, F_DUPFD, number)) != number;) CHECK_EQUAL(close(got), 0);
 }
