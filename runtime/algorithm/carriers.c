@@ -78,7 +78,9 @@ static void note_time(struct pipeline *pipeline, uint64_t took, uint64_t memory)
 }
 
 static void unlock_and_recruit(struct fiber *self, struct pipeline *pipeline) {
-    bool is_needed = !pipeline->recruits && has_work(pipeline);
+    /* On our worker, it could not wake during a long stage. */
+    if (pipeline->napper && pipeline->naps_on == self->home) pipeline->napper = NULL;
+    bool is_needed = !pipeline->recruits && !pipeline->napper && has_work(pipeline);
     pipeline->recruits += is_needed;
     spin_unlock(&pipeline->lock);
     if (unlikely(is_needed)) send_recruit(self, pipeline);
@@ -165,25 +167,30 @@ static void carry(struct fiber *self, struct pipeline *pipeline) {
     pipeline->carriers--;
 }
 
-static void nap_while_unneeded(struct pipeline *pipeline) {
+/* Returns false if another has taken its place. */
+static bool nap_while_unneeded(struct fiber *self, struct pipeline *pipeline) {
     for (int woken = -ETIMEDOUT;
          woken == -ETIMEDOUT && pipeline->carriers && has_tiny_steps(pipeline);) {
         uint64_t steps = load_relaxed(&pipeline->steps);
+        pipeline->napper = self;
+        pipeline->naps_on = self->home;
         spin_unlock(&pipeline->lock);
         woken = tine_event_wait(&pipeline->is_over, tine_in(RECRUIT_NAP));
         spin_lock(&pipeline->lock);
+        if (pipeline->napper != self) return false;
+        pipeline->napper = NULL;
         if (load_relaxed(&pipeline->steps) - steps < TINY_STEPS_PER_NAP)
             pipeline->step_ticks = 2 * TINY_STEP;
     }
+    return true;
 }
 
 static int run_recruit(void *fallback) {
     struct pipeline *pipeline = fallback;
     struct fiber *self = current_fiber();
     spin_lock(&pipeline->lock);
-    nap_while_unneeded(pipeline);
     pipeline->recruits--;
-    carry(self, pipeline);
+    if (nap_while_unneeded(self, pipeline)) carry(self, pipeline);
     unlock_and_recruit(self, pipeline);
     return 0;
 }

@@ -44,6 +44,8 @@ struct pipeline {
 
     alignas(CACHE_LINE) struct spinlock lock; /* for the rest, and the gates */
     unsigned carriers, recruits;
+    struct fiber *napper; /* a recruit that has started, and is not counted among them */
+    struct worker *naps_on;
     _Atomic uint64_t steps;
     uint64_t step_ticks; /* a moving average */
     struct ticket *free;

@@ -120,7 +120,8 @@ static int await_event(struct operation *operation, struct attempt *attempt) {
     struct waiter waiter = {.fiber = operation->self};
     int error =
         tine__watch_descriptor(descriptor, attempt->request->fd, attempt->direction, 0, &waiter);
-    if (error == -EPERM && !descriptor->closers) return descriptor->kind = STORED_FILE, 0;
+    if (error == -EPERM && !descriptor->closers && descriptor->kind != STORED_FILE)
+        return descriptor->kind = STORED_FILE, 0;
     if (error) return nap(operation, attempt);
     error = await_descriptor(descriptor, attempt->direction, &waiter, operation->deadline, 0);
     stop_watching_descriptor(&waiter);
