@@ -10,8 +10,15 @@ add_compile_options(-falign-functions=64)
 add_library(fork_join_cases OBJECT fork_join/cases.c fork_join/leaves.c)
 target_link_libraries(fork_join_cases PUBLIC uts_tree m)
 
+add_library(timing STATIC timing/timing.c)
+target_include_directories(timing PUBLIC timing)
+target_link_libraries(timing PUBLIC m)
+
 add_library(coroutines_cases OBJECT coroutines/cases.c)
-target_link_libraries(coroutines_cases PUBLIC m)
+target_link_libraries(coroutines_cases PUBLIC timing)
+
+add_library(patterns_cases OBJECT patterns/cases.c patterns/leaves.c)
+target_link_libraries(patterns_cases PUBLIC timing)
 
 add_library(algorithms_cases OBJECT algorithms/cases.c)
 target_link_libraries(algorithms_cases PUBLIC m)
@@ -53,12 +60,15 @@ contender(fork_join functions tine_functions.cpp tine_pool.c LINK tine::tine)
 contender(fork_join threads thread_per_chunk.cpp)
 contender(fork_join mutex-pool mutex_pool.cpp)
 
-contender(coroutines tine tine.c LINK tine::tine)
-contender(coroutines migrating tine.c LINK tine::tine)
-contender(coroutines from-main tine.c LINK tine::tine)
-contender(coroutines shared tine.c LINK tine::shared)
-contender(coroutines pthreads pthreads.cpp)
+foreach(suite coroutines patterns)
+  contender(${suite} tine tine.c ../timing/on_tine.c LINK tine::tine)
+  contender(${suite} from-main tine.c ../timing/on_tine.c LINK tine::tine)
+  contender(${suite} shared tine.c ../timing/on_tine.c LINK tine::shared)
+  contender(${suite} pthreads pthreads.cpp ../timing/on_threads.cpp)
+endforeach()
+contender(coroutines migrating tine.c ../timing/on_tine.c LINK tine::tine)
 contender(coroutines spinning spinning.c)
+contender(patterns bare bare.c)
 
 contender(algorithms serial serial.cpp)
 contender(algorithms tine tine.c LINK tine::tine)
@@ -103,21 +113,27 @@ endif()
 
 # foreign_contender(PROGRAM DEPENDENCY COMMAND...): one that another tool builds.
 function(foreign_contender program dependency)
-  add_custom_command(OUTPUT ${program} COMMAND ${ARGN} DEPENDS "${dependency}")
+  add_custom_command(OUTPUT ${program} COMMAND ${ARGN} DEPENDS ${dependency})
   add_custom_target(${program}_built ALL DEPENDS ${program})
   add_dependencies(bench ${program}_built)
 endfunction()
 
-function(go_contender program source)
-  set(source "${CMAKE_CURRENT_SOURCE_DIR}/${source}")
-  foreign_contender(${program} "${source}"
+# Go wants a program's sources in one folder.
+function(go_contender program)
+  foreach(source ${ARGN})
+    cmake_path(GET source FILENAME name)
+    list(APPEND copies "${CMAKE_CURRENT_BINARY_DIR}/go/${program}/${name}")
+    configure_file(${source} go/${program}/${name} COPYONLY)
+  endforeach()
+  foreign_contender(${program} "${copies}"
     "${CMAKE_COMMAND}" -E env "GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache" CGO_ENABLED=0
-    "${GO}" build -o ${program} "${source}")
+    "${GO}" build -o ${program} ${copies})
 endfunction()
 
 find_program(GO go)
 if(GO)
-  go_contender(coroutines_Go coroutines/goroutines.go)
+  go_contender(coroutines_Go coroutines/goroutines.go timing/timing.go)
+  go_contender(patterns_Go patterns/goroutines.go timing/timing.go)
   go_contender(network_Go_server network/goroutines.go)
   client_of(Go)
 endif()

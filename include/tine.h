@@ -12,9 +12,11 @@
 #include <poll.h>
 #include <stdbool.h>
 
+#include "tine/bus.h"
 #include "tine/channel.h"
 #include "tine/coroutine.h"
 #include "tine/data.h"
+#include "tine/executor.h"
 #include "tine/fork.h"
 #include "tine/future.h"
 #include "tine/generator.h"
@@ -26,10 +28,14 @@
 #include "tine/pipeline.h"
 #include "tine/pool.h"
 #include "tine/process.h"
+#include "tine/queue.h"
 #include "tine/reader.h"
+#include "tine/ring.h"
 #include "tine/scope.h"
 #include "tine/select.h"
+#include "tine/service.h"
 #include "tine/sort.h"
+#include "tine/stream.h"
 #include "tine/time.h"
 
 #endif

@@ -6,7 +6,7 @@ add_library(tine_objects OBJECT
   os/process.c os/program.c os/request.c os/scratch.c os/signals.c os/socket.c os/stack_memory.c
   os/strand.c os/system.c os/thread.c os/topology.c
   parts/backlog.c parts/crew.c parts/deque.c parts/idle.c parts/lane.c parts/spinlock.c
-  parts/stack.c parts/task.c parts/timers.c
+  parts/stack.c parts/table.c parts/task.c parts/timers.c
   sched/agenda.c sched/await.c sched/coroutine.c sched/fiber.c sched/guest.c sched/locals.c
   sched/monitor.c sched/placement.c sched/pool.c sched/scheduler.c sched/scope.c sched/search.c
   sched/settings.c sched/turn.c sched/wait.c sched/wake.c sched/worker.c
@@ -17,7 +17,10 @@ add_library(tine_objects OBJECT
   io/listen.c io/operation.c io/reader.c io/serve.c io/signals.c io/transfer.c
   algorithm/carriers.c algorithm/filter.c algorithm/graph.c algorithm/graph_run.c
   algorithm/graph_text.c algorithm/heap_sort.c algorithm/merge_sort.c algorithm/pipeline.c
-  algorithm/presorted.c algorithm/radix_sort.c algorithm/scan.c algorithm/sort.c algorithm/tally_sort.c)
+  algorithm/presorted.c algorithm/radix_sort.c algorithm/scan.c algorithm/sort.c algorithm/tally_sort.c
+  flow/batch.c flow/bus.c flow/consumer.c flow/courier.c flow/executor.c flow/junction.c
+  flow/outbox.c flow/publish.c flow/pumps.c flow/queue.c flow/ring.c flow/routes.c flow/runner.c
+  flow/service.c flow/sources.c flow/stall.c flow/stream.c)
 set_target_properties(tine_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(tine_objects PRIVATE . ../include)
 target_link_libraries(tine_objects PRIVATE tine::hwloc)

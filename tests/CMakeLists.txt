@@ -2,8 +2,8 @@ pkg_check_modules(cunit REQUIRED IMPORTED_TARGET cunit)
 find_package(TineHwloc REQUIRED)
 
 file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*_test.c */*_test.cpp)
-add_executable(tine_tests support/coroutines.c support/descriptors.c support/system.c support/test.c
-               support/work.c ${test_sources})
+add_executable(tine_tests support/coroutines.c support/descriptors.c support/flow.c support/system.c
+               support/test.c support/work.c ${test_sources})
 target_include_directories(tine_tests PRIVATE . ../runtime)
 target_link_libraries(tine_tests PRIVATE tine::tine tine::hwloc PkgConfig::cunit m)
 target_compile_options(tine_tests PRIVATE -frounding-math)
@@ -16,8 +16,8 @@ if(CMAKE_CROSSCOMPILING)
 endif()
 
 # See support/system.c.
-foreach(function malloc aligned_alloc madvise mmap mprotect pthread_create sched_getaffinity
-                 pthread_setaffinity_np getaddrinfo tine__cgroup_cpu_limit)
+foreach(function malloc aligned_alloc reallocarray madvise mmap mprotect pthread_create
+                 sched_getaffinity pthread_setaffinity_np getaddrinfo tine__cgroup_cpu_limit)
   target_link_options(tine_tests PRIVATE LINKER:--wrap=${function})
 endforeach()
 

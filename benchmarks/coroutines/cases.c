@@ -1,48 +1,13 @@
-/* The main program of a contender: `CONTENDER CASE WORKERS` runs one case, checks its result and
- * prints its figure: seconds an operation, or bytes a coroutine. */
+/* The cases. A figure is seconds an operation, or bytes a coroutine. */
 #include <err.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "contender.h"
 
-#define SECONDS_PER_CASE 0.4
-#define SHORTEST_RUN 0.02
 #define CROWD 1000000
-
-static double figure = INFINITY;
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
-static void expect(bool right) {
-    if (!right) errx(WRONG, "wrong result");
-}
-
-static void need(bool is_offered) {
-    if (!is_offered) _Exit(NOT_OFFERED);
-}
-
-/* Contenders differ a thousandfold, so the count doubles until a run is long enough to time. */
-static void time_each(long (*kernel)(long)) {
-    need(kernel);
-    long count = 4000;
-    for (double end = now() + SECONDS_PER_CASE; isinf(figure) || now() < end;) {
-        double began = now();
-        expect(kernel(count) == count);
-        double took = now() - began;
-        if (took < SHORTEST_RUN)
-            count *= 2;
-        else
-            figure = fmin(figure, took / (double)count);
-    }
-}
 
 static long one_to_one(long count) { return run_buffered(count, 1); }
 static long four_to_four(long count) { return run_buffered(count, 4); }
@@ -97,11 +62,7 @@ static void measure_lateness(int64_t nanoseconds, size_t percentile) {
 
 static void measure_under_load(void) { measure_lateness(1000000, 99); }
 
-static const char *chosen;
-
-static bool is(const char *name) { return strcmp(chosen, name) == 0; }
-
-static void run_case(void) {
+void run_case(void) {
     const struct {
         const char *name;
         long (*kernel)(long);
@@ -120,21 +81,13 @@ static void run_case(void) {
         {"timers", run_cancelled_timers},
     };
     for (size_t i = 0; i < sizeof timed / sizeof *timed; i++)
-        if (is(timed[i].name)) time_each(timed[i].kernel);
-    if (is("skynet")) skynet();
-    if (is("parked")) weigh(with_parked);
-    if (is("unstarted")) weigh(with_unstarted);
-    if (is("sleep")) measure_lateness(100000, 50);
-    if (is("busy_sleep")) {
+        if (is_chosen(timed[i].name)) time_each(timed[i].kernel);
+    if (is_chosen("skynet")) skynet();
+    if (is_chosen("parked")) weigh(with_parked);
+    if (is_chosen("unstarted")) weigh(with_unstarted);
+    if (is_chosen("sleep")) measure_lateness(100000, 50);
+    if (is_chosen("busy_sleep")) {
         need(with_saturation);
         with_saturation(measure_under_load);
     }
-}
-
-int main(int argc, char **argv) {
-    if (argc != 3) errx(2, "takes a case and a number of workers");
-    chosen = argv[1];
-    contender_run((unsigned)strtoul(argv[2], NULL, 10), run_case);
-    if (isinf(figure)) errx(2, "no case is named %s", chosen);
-    printf("%.15f\n", figure);
 }

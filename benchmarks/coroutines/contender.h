@@ -3,9 +3,7 @@
 #ifndef COROUTINES_CONTENDER_H
 #define COROUTINES_CONTENDER_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "timing.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -17,14 +15,6 @@ extern "C" {
 #define LOCKERS 100
 #define SELECTED 4
 #define BUSY_FIB 32
-
-enum exit_status { WRONG = 3, NOT_OFFERED };
-
-/* A contender leaves out what it has nothing for. */
-#define KERNEL __attribute__((weak))
-
-/* Starts `workers` threads, calls fn in a coroutine, and stops them. */
-void contender_run(unsigned workers, void (*fn)(void));
 
 /* Each of these returns `count`, unless it says otherwise. */
 KERNEL long run_yield(long count);       /* two coroutines for each worker */

@@ -2,7 +2,6 @@
 package main
 
 import (
-	"fmt"
 	"math"
 	"os"
 	"runtime"
@@ -21,27 +20,6 @@ const (
 	lockers    = 100
 	crowd      = 1000000
 )
-
-func expect(right bool) {
-	if !right {
-		os.Exit(3)
-	}
-}
-
-func sumOfParties(count int, party func(index int) int) int {
-	var group sync.WaitGroup
-	sums := make([]int, count)
-	group.Add(count)
-	for i := range sums {
-		go func(i int) { sums[i] = party(i); group.Done() }(i)
-	}
-	group.Wait()
-	total := 0
-	for _, sum := range sums {
-		total += sum
-	}
-	return total
-}
 
 func yield(count int) int {
 	yielders := 2 * runtime.GOMAXPROCS(0)
@@ -198,20 +176,6 @@ func generator(count int) (sum int) {
 	return
 }
 
-func timeEach(kernel func(int) int) float64 {
-	best, count := math.Inf(1), 4000
-	for end := time.Now().Add(400 * time.Millisecond); math.IsInf(best, 1) || time.Now().Before(end); {
-		began := time.Now()
-		expect(kernel(count) == count)
-		if took := time.Since(began).Seconds(); took < 0.02 {
-			count *= 2
-		} else {
-			best = math.Min(best, took/float64(count))
-		}
-	}
-	return best
-}
-
 func timeSkynet() float64 {
 	best := math.Inf(1)
 	for end := time.Now().Add(400 * time.Millisecond); time.Now().Before(end); {
@@ -280,8 +244,6 @@ func busySleep() float64 {
 }
 
 func main() {
-	workers, _ := strconv.Atoi(os.Args[2])
-	runtime.GOMAXPROCS(workers)
 	timed := map[string]func(int) int{
 		"yield":        yield,
 		"spawn_each":   spawnEach,
@@ -302,11 +264,5 @@ func main() {
 		"sleep":      func() float64 { return lateness(100*time.Microsecond, 50) },
 		"busy_sleep": busySleep,
 	}
-	if kernel, ok := timed[os.Args[1]]; ok {
-		fmt.Printf("%.15f\n", timeEach(kernel))
-	} else if measure, ok := others[os.Args[1]]; ok {
-		fmt.Printf("%.15f\n", measure())
-	} else {
-		os.Exit(4)
-	}
+	runCase(timed, others)
 }

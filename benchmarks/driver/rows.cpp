@@ -94,6 +94,30 @@ Suite coroutines() {
             rows};
 }
 
+Suite patterns() {
+    const Baseline best{"best"}, go{"Go", "Go"}, bare{"bare", "bare"};
+    std::vector<Row> rows;
+    auto on_one_and_two = [&](const std::string &name, const Baseline &base, double target) {
+        for (unsigned workers : {1U, 2U})
+            rows.push_back({name + "_" + std::to_string(workers), name, workers, base, target});
+    };
+    for (const char *name : {"job_each", "job_batch", "job_futures"}) on_one_and_two(name, go, 2);
+    rows.push_back({"job_on_thread", "job_on_thread", 2, {"pthreads", "pthreads"}, 0});
+    on_one_and_two("service", best, 0);
+    for (const char *name : {"publish_10", "publish_100K", "publish_wild"})
+        rows.push_back({name, name, 1, budget(50e-9), 1});
+    rows.push_back({"publish_fan", "publish_fan", 1, best, 0});
+    rows.push_back({"publish_both", "publish_both", 2, best, 0});
+    for (const char *name : {"publish_queued", "group"}) on_one_and_two(name, best, 0);
+    rows.push_back({"stream", "stream", 1, budget(10e-9), 1});
+    for (const char *name : {"buffer", "flat_map", "map_parallel"}) on_one_and_two(name, best, 0);
+    rows.push_back({"slot", "slot", 2, budget(10e-9), 1});
+    rows.push_back({"slots", "slots", 2, bare, 0});
+    rows.push_back({"slot_1", "slot", 1, best, 0});
+    rows.push_back({"slot_shared", "slot_shared", 2, best, 0});
+    return {"patterns", {"from-main", "shared", "bare"}, {"pthreads", "Go"}, rows};
+}
+
 Suite network() {
     const Baseline best{"best"}, epoll{"epoll", "epoll"};
     return {"network",
@@ -165,4 +189,6 @@ Suite algorithms() {
 
 } // namespace
 
-std::vector<Suite> all_suites() { return {fork_join(), coroutines(), network(), algorithms()}; }
+std::vector<Suite> all_suites() {
+    return {fork_join(), coroutines(), patterns(), network(), algorithms()};
+}

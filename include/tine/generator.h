@@ -25,7 +25,7 @@ TINE__API int tine_generator_next(tine_generator *generator, void *item);
 
 /* From fn, at any depth. Returns 0 when another item is wanted; or -ECANCELED if the generator is
  * being freed, and fn should clean up and return; or -EINVAL from anywhere else, or from inside a
- * fork, loop or listener. */
+ * fork, loop, listener or event handler. */
 TINE__API int tine_generator_yield(tine_generator *self, const void *item);
 
 /* Cancels fn's open scopes, and lets it run to its end if it has started. NULL is allowed. */

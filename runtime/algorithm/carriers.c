@@ -34,9 +34,8 @@ static void lose_recruit(void *fallback) {
 
 /* It has been counted already. */
 static void send_recruit(struct fiber *self, struct pipeline *pipeline) {
-    struct job job = {
-        .fn = run_recruit, .arg = pipeline, .scope = pipeline->scope, .has_fallback = true};
-    if (submit(self, job) != 0) lose_recruit(pipeline);
+    if (submit_with_fallback(self, pipeline->scope, run_recruit, &pipeline->fallback) != 0)
+        lose_recruit(pipeline);
 }
 
 static bool is_serial(const struct pipeline *pipeline, size_t stage) {

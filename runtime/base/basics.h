@@ -52,7 +52,15 @@ static inline void *allocate(size_t size) {
     return memory;
 }
 
-/* The same, zeroed and on cache lines of its own. */
+/* The same, for `count` items, and keeping what `old` holds. */
+static inline void *reallocate(void *old, size_t count, size_t size) {
+    int saved = errno;
+    void *memory = reallocarray(old, count, size);
+    *(volatile int *)&errno = saved;
+    return memory;
+}
+
+/* As allocate, zeroed and on cache lines of its own. */
 static inline void *allocate_lines(size_t size) {
     void *memory = allocate_aligned(CACHE_LINE, size);
     return memory ? memset(memory, 0, size) : NULL;

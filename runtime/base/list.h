@@ -60,4 +60,10 @@ static inline void list_remove(struct list *list, struct link *link) {
     link->next = NULL;
 }
 
+static inline struct link *list_take(struct list *list) {
+    struct link *first = list->first;
+    if (first) list_remove(list, first);
+    return first;
+}
+
 #endif

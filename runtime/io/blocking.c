@@ -45,16 +45,21 @@ struct users_call {
     int result;
 };
 
-static void run_users_call(void *raw) {
-    struct users_call *call = raw;
+int tine__call_as_host(struct scheduler *scheduler, int (*fn)(void *), void *arg) {
     struct forker *forker = &current_fiber()->forker;
-    if (!forker->pool) forker->pool = call->scheduler->pool;
-    cpu_set_fp_mode(call->fp_mode);
+    if (!forker->pool) forker->pool = scheduler->pool;
     /* Only for the call: a thread that idles takes no signal, as a worker takes none. */
     sigset_t idle_mask;
-    tine__thread_swap_signal_mask(&call->scheduler->origin.blocked, &idle_mask);
-    call->result = call->fn(call->arg);
+    tine__thread_swap_signal_mask(&scheduler->origin.blocked, &idle_mask);
+    int result = fn(arg);
     tine__thread_swap_signal_mask(&idle_mask, NULL);
+    return result;
+}
+
+static void run_users_call(void *raw) {
+    struct users_call *call = raw;
+    cpu_set_fp_mode(call->fp_mode);
+    call->result = tine__call_as_host(call->scheduler, call->fn, call->arg);
 }
 
 int tine_blocking(int (*fn)(void *), void *arg) {

@@ -8,4 +8,7 @@
  */
 int tine__call_aside(struct fiber *self, void (*fn)(void *), void *arg, tine_time deadline);
 
+/* On a crew's thread: calls fn(arg) in that pool, with the signal mask that the program set. */
+int tine__call_as_host(struct scheduler *scheduler, int (*fn)(void *), void *arg);
+
 #endif

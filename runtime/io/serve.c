@@ -27,16 +27,11 @@ static int run_handler(void *raw) {
     return 0;
 }
 
-static int start(tine_scope *scope, int (*fn)(void *), void *fallback) {
-    return submit(current_fiber(),
-                  (struct job){.fn = fn, .arg = fallback, .scope = scope, .has_fallback = true});
-}
-
 static void hand_over(tine_scope *scope, int fd, void (*handler)(int, void *), void *ctx) {
     struct connection *connection = allocate(sizeof *connection);
     if (connection) *connection = (struct connection){hang_up, handler, ctx, fd, {0}};
     if (connection && operation_begin(&connection->lifetime, fd, TINE_FOREVER) == 0 &&
-        start(scope, run_handler, connection) == 0)
+        submit_with_fallback(current_fiber(), scope, run_handler, &connection->fallback) == 0)
         return;
     tine_close(fd);
     free(connection);
@@ -70,7 +65,8 @@ int tine_serve(tine_scope *scope, int listener, void (*handler)(int, void *), vo
     struct operation accepting;
     struct lookout lookout = {.fallback = leave, .accepting = &accepting};
     int error = scope && handler ? operation_begin(&accepting, listener, deadline) : -EINVAL;
-    if (error || (error = start(scope, look_out, &lookout))) return error;
+    if (!error) error = submit_with_fallback(current_fiber(), scope, look_out, &lookout.fallback);
+    if (error) return error;
     while (!error) {
         int fd = tine__accept_next(&accepting, listener, NULL);
         if (fd >= 0) hand_over(scope, fd, handler, ctx);

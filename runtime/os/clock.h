@@ -12,6 +12,15 @@ static inline tine_time clock_now(void) {
     return now.tv_sec * TINE_SEC + now.tv_nsec;
 }
 
+static inline tine_time add_saturating(tine_time time, tine_time duration) {
+    tine_time sum;
+    return __builtin_add_overflow(time, duration, &sum) ? TINE_FOREVER : sum;
+}
+
+static inline tine_time clock_in(tine_time duration) {
+    return add_saturating(clock_now(), duration);
+}
+
 static inline bool has_expired(tine_time deadline) {
     return deadline != TINE_FOREVER && (deadline <= TINE_NO_WAIT || deadline <= clock_now());
 }

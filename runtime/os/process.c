@@ -3,9 +3,12 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <linux/membarrier.h>
+#include <sys/random.h>
 #include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "os/system.h"
 
 void tine__stay_loaded(void) {
     static const char inside_this_object;
@@ -35,4 +38,10 @@ void tine__fence_others(void) {
         if (errno != ENOMEM)
             tine__die("membarrier", "it was allowed at start-up and is now refused");
     errno = saved;
+}
+
+uint64_t tine__random_seed(void) {
+    uint64_t seed = 0;
+    SYSTEM(getrandom(&seed, sizeof seed, 0));
+    return seed;
 }

@@ -14,4 +14,7 @@ bool tine__can_fence_others(void);
 /* Returns when every other thread of the process has been through a full memory fence. */
 void tine__fence_others(void);
 
+/* Differs from one call, process and machine to the next. */
+uint64_t tine__random_seed(void);
+
 #endif

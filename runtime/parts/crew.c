@@ -22,16 +22,10 @@ static THREAD_LOCAL struct crew *own_crew;
 
 bool tine__is_in_crew(struct crew *crew) { return own_crew == crew; }
 
-static struct link *take_first(struct list *list) {
-    struct link *first = list->first;
-    if (first) list_remove(list, first);
-    return first;
-}
-
 static struct errand *take_errand_or_idle(struct hand *self) {
     struct crew *crew = self->crew;
     pthread_mutex_lock(&crew->lock);
-    struct errand *next = (struct errand *)take_first(&crew->queue);
+    struct errand *next = (struct errand *)list_take(&crew->queue);
     if (!next) list_prepend(&crew->idle, &self->link);
     if (!next && crew->is_stopping) pthread_cond_signal(&crew->has_changed);
     pthread_mutex_unlock(&crew->lock);
@@ -50,10 +44,11 @@ static void spin(struct hand *self) {
 static struct errand *await_errand(struct hand *self) {
     struct crew *crew = self->crew;
     spin(self);
-    for (tine_time until = clock_now() + crew->keep_alive; !tine__park(&self->parker, until);) {
+    for (tine_time until = clock_in(crew->keep_alive); !tine__park(&self->parker, until);) {
         if (!has_expired(until)) continue;
         pthread_mutex_lock(&crew->lock);
-        if (link_is_listed(&self->link)) return list_remove(&crew->idle, &self->link), NULL;
+        if (link_is_listed(&self->link) && crew->threads > crew->core)
+            return list_remove(&crew->idle, &self->link), NULL;
         pthread_mutex_unlock(&crew->lock);
         until = TINE_FOREVER;
     }
@@ -80,7 +75,7 @@ static void *hand_main(void *raw) {
         note_acquire(errand);
         errand->run(errand);
         struct errand *next = take_errand_or_idle(self);
-        errand->finish(errand);
+        if (errand->finish) errand->finish(errand);
         errand = next ? next : await_errand(self);
     }
     own_crew = NULL;
@@ -94,7 +89,7 @@ static struct hand *hire(struct crew *crew) {
     if (!hand) return NULL;
     hand->crew = crew;
     char name[16];
-    snprintf(name, sizeof name, "%s:wait", crew->name);
+    snprintf(name, sizeof name, "%.10s:wait", crew->name);
     pthread_t thread;
     struct system_entry entry = tine__enter_system();
     int error = tine__thread_start(&thread, name, crew->stack_size, crew->origin, hand_main, hand);
@@ -109,7 +104,7 @@ int tine__crew_submit(struct crew *crew, struct errand *errand) {
     errand->link = (struct link){0};
     note_release(errand);
     pthread_mutex_lock(&crew->lock);
-    struct hand *hand = (struct hand *)take_first(&crew->idle);
+    struct hand *hand = (struct hand *)list_take(&crew->idle);
     if (!hand && crew->threads < crew->limit) hand = hire(crew);
     bool is_accepted = crew->threads > 0;
     if (hand)
@@ -133,7 +128,7 @@ void tine__crew_stop(struct crew *crew) {
     pthread_mutex_lock(&crew->lock);
     crew->is_stopping = true;
     while (crew->threads) {
-        for (struct hand *hand; (hand = (struct hand *)take_first(&crew->idle));) {
+        for (struct hand *hand; (hand = (struct hand *)list_take(&crew->idle));) {
             hand->errand = NULL;
             tine__unpark(&hand->parker);
         }

@@ -12,16 +12,16 @@
 struct errand {
     struct link link; /* under the crew's lock */
     void (*run)(struct errand *errand);
-    /* Follows `run` once the thread is free, so that an errand which it prompts needs no other
-     * thread. It must not block, and is the crew's last use of the errand. */
+    /* Unless NULL, follows `run` once the thread is free, so that an errand which it prompts needs
+     * no other thread. It must not block, and is the crew's last use of the errand. */
     void (*finish)(struct errand *errand);
 };
 
 struct crew {
-    const char *name; /* its threads are NAME:wait */
+    const char *name; /* its threads are NAME:wait, with NAME cut to fit */
     const struct origin *origin;
     size_t stack_size;
-    unsigned limit;
+    unsigned limit, core; /* the most threads, and how many never retire */
     tine_time keep_alive;
     atomic_bool has_spinner;
 

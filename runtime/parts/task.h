@@ -25,6 +25,7 @@ struct context {
     struct fiber *root;           /* the coroutine or outside thread that it descends from */
     struct tine_scope *enclosing; /* what a scope that it opens is nested in, or NULL */
     unsigned shields;
+    unsigned handlers; /* of a bus, that it is inside */
 };
 
 struct task {

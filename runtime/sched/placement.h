@@ -54,6 +54,14 @@ static ALWAYS_INLINE int submit(struct fiber *self, struct job job) {
     return 0;
 }
 
+/* The same for fn(fallback). If there turns out to be no stack for it, *fallback is called instead.
+ */
+static ALWAYS_INLINE int submit_with_fallback(struct fiber *self, tine_scope *scope,
+                                              coroutine_fn *fn, void (**fallback)(void *)) {
+    return submit(self,
+                  (struct job){.fn = fn, .arg = fallback, .scope = scope, .has_fallback = true});
+}
+
 /* Sends some of the backlog to a worker with less to do. Returns false if there is none. */
 bool tine__forward(struct worker *self, struct backlog *backlog);
 

@@ -26,7 +26,7 @@ static void begin_anew_in_child(void) {
     if (before->home) tine__origin_restore(&before->home->scheduler->origin);
     self->forker = (struct forker){.pool = before->forker.pool};
     self->context.enclosing = NULL;
-    self->context.shields = 0;
+    self->context.shields = self->context.handlers = 0;
     tine__poller_disown(atomic_exchange(&self->parker.poller, NULL));
     store_relaxed(own_lean(), NULL);
     tine__generation++;

@@ -19,6 +19,7 @@ struct tine_scope {
     atomic_bool needs_a_look; /* it is cancelled, or has a deadline */
     bool migrates, keeps_going, is_shield, is_on_heap;
     bool is_calls; /* an async call runs in it, as a member of its parent; it has none of its own */
+    bool is_runner;     /* it is the start of a struct runner; see flow/executor.h */
     bool owns_deadline; /* rather than inheriting it; changes under the lock */
     unsigned generation;
     tine_time deadline;
@@ -46,6 +47,10 @@ struct tine_scope {
 static inline tine_scope *cancelling_scope(struct fiber *self) {
     return unlikely(self->context.shields) ? NULL : self->context.root->scope;
 }
+
+/* As TINE_SHIELD for the caller's own waits, but cheaper, and it starts no pool. */
+static inline void shield(struct fiber *self) { self->context.shields++; }
+static inline void unshield(struct fiber *self) { self->context.shields--; }
 
 bool tine__scope_look(struct fiber *self, tine_scope *scope);
 

@@ -1,6 +1,7 @@
 /* Futures that a coroutine completes. It runs in a scope of its own, so that failing the future can
  * cancel it and nothing else. */
 #include "sched/placement.h"
+#include "sync/call.h"
 #include "sync/future.h"
 
 struct call {
@@ -8,6 +9,7 @@ struct call {
     void (*fallback)(void *); /* the job's argument points here */
     int (*fn)(void *, void *);
     void *arg;
+    tine_scope *scope; /* while it runs; under the future's lock */
     /* For a timeout. */
     tine_future *input;
     tine_time deadline;
@@ -17,56 +19,52 @@ static struct call *call_of(void *fallback) {
     return CONTAINER_OF(fallback, struct call, fallback);
 }
 
+static void interrupt(struct fiber *self, tine_future *future) {
+    struct call *call = (struct call *)future;
+    if (call->scope) tine__scope_cancel(self, call->scope);
+}
+
 static void finish(struct call *call, int error) {
-    bool must_be_seen = !call->input || (!call->input->is_promise && error != -ETIMEDOUT);
-    tine__future_settle(current_fiber(), &call->future, error, must_be_seen);
-    if (call->input) tine__future_let_go(call->input);
-    tine__future_let_go(&call->future);
+    tine_future *input = call->input;
+    bool must_be_seen = !input || (!input->is_promise && error != -ETIMEDOUT);
+    spin_lock(&call->future.source.lock);
+    tine__future_conclude(current_fiber(), &call->future, error, must_be_seen);
+    if (input) tine__future_let_go(input);
 }
 
 static void finish_without_stack(void *fallback) { finish(call_of(fallback), -ENOMEM); }
 
 /* Returns whether the future is done already. */
-static bool expose_scope(tine_future *future, tine_scope *scope) {
-    spin_lock(&future->source.lock);
-    future->call = scope;
-    bool is_done = future->is_done;
-    spin_unlock(&future->source.lock);
+static bool expose_scope(struct call *call, tine_scope *scope) {
+    spin_lock(&call->future.source.lock);
+    call->scope = scope;
+    bool is_done = call->future.is_done;
+    spin_unlock(&call->future.source.lock);
     return is_done;
-}
-
-static void become_member(struct fiber *self, tine_scope *scope) {
-    tine__scope_stop_watching(self);
-    self->scope = scope;
 }
 
 static int run(void *fallback) {
     struct call *call = call_of(fallback);
     struct fiber *self = current_fiber();
     tine_scope_storage storage;
-    tine_scope *outer = self->scope;
-    tine_scope *own = tine_scope_open(&storage, &(tine_scope_options){.name = outer->name});
-    own->is_calls = true;
-    become_member(self, own);
-    if (expose_scope(&call->future, own)) tine__scope_cancel(self, own);
+    tine_scope *outer = self->scope, *own = begin_calls(self, &storage, outer->name);
+    if (expose_scope(call, own)) tine__scope_cancel(self, own);
     int error = call->fn(call->future.value, call->arg);
-    expose_scope(&call->future, NULL);
-    become_member(self, outer);
-    /* What a nested scope passed up is the call's failure. A value that comes with it is dropped.
-     */
-    int nested = scope_report(own, true);
-    if (nested && error >= 0 && call->future.drop) call->future.drop(call->future.value);
-    if (nested && (error >= 0 || error == -ECANCELED)) error = nested;
-    tine_scope_close(own);
-    finish(call, MIN(error, 0));
+    expose_scope(call, NULL);
+    error = outcome_of_call(own, error, call->future.drop, call->future.value);
+    end_calls(self, outer);
+    finish(call, error);
     return 0;
 }
 
 static tine_future *start(tine_scope *scope, struct call *call) {
     call->future.references++;
     call->fallback = finish_without_stack;
-    struct job job = {.fn = run, .arg = &call->fallback, .scope = scope, .has_fallback = true};
-    int error = scope && call->fn ? submit(current_fiber(), job) : -EINVAL;
+    call->scope = NULL;
+    call->future.interrupt = interrupt;
+    int error = scope && call->fn
+                    ? submit_with_fallback(current_fiber(), scope, run, &call->fallback)
+                    : -EINVAL;
     if (error) finish(call, error);
     return &call->future;
 }

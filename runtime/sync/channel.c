@@ -5,11 +5,9 @@
  * and a receiver on different cores share no lock. Both lanes are closed before anyone waits, and
  * before the channel closes. */
 #include "parts/lane.h"
+#include "sync/item_size.h"
+#include "sync/linger.h"
 #include "sync/select.h"
-
-/* Waiting this long for the other end lets a batch build up, and is quicker than being woken. */
-#define LINGER (MICROSECONDS(1) / 2)
-#define LINGERS_WHEN_IDLE 4
 
 enum direction { SEND, RECEIVE };
 
@@ -37,9 +35,7 @@ tine_chan *tine_chan_new(size_t item_size, size_t capacity) {
     return chan;
 }
 
-static uintptr_t thread_of(struct fiber *self) {
-    return self->home ? (uintptr_t)self->home : (uintptr_t)self;
-}
+size_t tine__chan_item_size(const tine_chan *chan) { return chan->item_size; }
 
 static char *nth(const tine_chan *chan, const void *items, size_t n) {
     return items ? (char *)items + n * chan->item_size : NULL;
@@ -143,15 +139,11 @@ static ALWAYS_INLINE size_t use_lane(struct fiber *self, tine_chan *chan, enum d
 }
 
 /* Returns whether to try the lane again. */
-static bool linger(struct fiber *self, tine_chan *chan, enum direction direction, unsigned times) {
+static bool linger_at(struct fiber *self, tine_chan *chan, enum direction direction,
+                      unsigned times) {
     struct lane *other = &chan->ends[!direction].lane;
-    bool is_idle =
-        !self->home || !(self->home->agenda.ready.first || agenda_has_news(&self->home->agenda));
-    if (times >= (is_idle ? LINGERS_WHEN_IDLE : 1) || !lane_is_open(&chan->ends[direction].lane) ||
-        !lane_is_open(other) || load_relaxed(&other->last_user) == thread_of(self))
-        return false;
-    for (uint64_t began = cpu_ticks(); cpu_ticks() - began < LINGER;) cpu_relax();
-    return true;
+    return lane_is_open(&chan->ends[direction].lane) && lane_is_open(other) &&
+           linger(self, load_relaxed(&other->last_user), times);
 }
 
 static ALWAYS_INLINE int transfer(tine_chan *chan, enum direction direction, void *items,
@@ -165,7 +157,7 @@ static ALWAYS_INLINE int transfer(tine_chan *chan, enum direction direction, voi
     for (unsigned times = 0; chan->capacity; times++) {
         size_t moved = use_lane(self, chan, direction, items, count);
         if (moved) return (int)moved;
-        if (deadline <= TINE_NO_WAIT || !linger(self, chan, direction, times)) break;
+        if (deadline <= TINE_NO_WAIT || !linger_at(self, chan, direction, times)) break;
     }
     struct queue claimed = {0};
     spin_lock(&chan->source.lock);

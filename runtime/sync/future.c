@@ -50,7 +50,7 @@ static void let_go_and_unlock(tine_future *future) {
     if (!is_last) return;
     if (future->must_be_seen && !future->heirs) report_lost_failure("a future", "", future->error);
     if (future->lender) tine__future_let_go(future->lender);
-    if (future->lender || future->error || !future->drop) {
+    if (future->lender || future->error || !future->drop || future->has_given_up_value) {
         free(future);
         return;
     }
@@ -133,6 +133,29 @@ void tine__future_settle(struct fiber *self, tine_future *future, int error, boo
     }
 }
 
+void tine__future_conclude(struct fiber *self, tine_future *future, int error, bool must_be_seen) {
+    if (unlikely(future->is_done)) {
+        unlock(future);
+        tine__future_settle(self, future, error, must_be_seen);
+        tine__future_let_go(future);
+        return;
+    }
+    bool is_last = future->references == 1;
+    future->references -= !is_last;
+    future->must_be_seen = must_be_seen && error && error != -ECANCELED;
+    finish_and_unlock(self, future, error, false);
+    if (is_last) tine__future_let_go(future);
+}
+
+bool tine__future_give_up_value(tine_future *future) {
+    tine_future *owner = future->lender ? future->lender : future;
+    lock(owner);
+    bool had = !owner->has_given_up_value;
+    owner->has_given_up_value = true;
+    unlock(owner);
+    return had;
+}
+
 int tine_future_complete(tine_future *promise, const void *value) {
     if (!promise) return -EALREADY;
     if (!promise->is_promise || (!value && promise->size)) return -EINVAL;
@@ -146,7 +169,7 @@ int tine_future_fail(tine_future *future, int error) {
     if (error >= 0) return -EINVAL;
     if (!future || !lock_if_pending(future)) return -EALREADY;
     struct fiber *self = current_fiber();
-    if (future->call) tine__scope_cancel(self, future->call);
+    if (future->interrupt) future->interrupt(self, future);
     future->references++;
     future->is_failed_from_outside = true;
     future->is_decided = true;

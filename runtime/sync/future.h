@@ -23,10 +23,13 @@ struct tine_future {
     bool is_done;
     bool is_promise;
     bool must_be_seen; /* its error came from a call, and nobody has had it yet */
+    bool has_given_up_value;
     atomic_bool is_failed_from_outside;
     atomic_bool is_decided; /* nothing may begin to fill its value */
     size_t heirs;           /* derived futures, which speak for it */
-    tine_scope *call;       /* to cancel if it is failed from outside */
+    /* If it is failed from outside: the first is called with the lock, and the second afterwards.
+     */
+    void (*interrupt)(struct fiber *self, tine_future *future);
     void (*on_failure_from_outside)(tine_future *future);
     tine_future *lender; /* whose value it has; it holds a reference, and has no lender itself */
     /* All of the above start as zero. */
@@ -51,6 +54,12 @@ void tine__future_borrow(tine_future *future, tine_future *lender);
 /* Completes a future that is no promise, from the one place that fills its value. If that comes too
  * late the value is dropped. Within a listener, its own listeners run after that one returns. */
 void tine__future_settle(struct fiber *self, tine_future *future, int error, bool must_be_seen);
+
+/* The same with the lock, which it gives up, for a call's outcome; and lets go of a reference. */
+void tine__future_conclude(struct fiber *self, tine_future *future, int error, bool must_be_seen);
+
+/* Makes the caller the owner of its value. Returns false if somebody else has been made that. */
+bool tine__future_give_up_value(tine_future *future);
 
 /* Adds the listener, or runs it if the future is done. */
 void tine__future_add_listener(struct fiber *self, struct listener *listener, bool is_heir);

@@ -5,6 +5,7 @@
 #include "parts/stack.h"
 #include "sched/scheduler.h"
 #include "sched/scope.h"
+#include "sync/item_size.h"
 
 enum state { UNSTARTED, SUSPENDED, RUNNING, ABANDONED, FINISHED };
 
@@ -22,7 +23,7 @@ struct tine_generator {
     tine_scope *enclosing;
     struct listening *listening;
     size_t open_forks;
-    unsigned pins;
+    unsigned pins, handlers;
 
     /* While it is suspended: the scopes that it has open. They are nested in nothing meanwhile. */
     tine_scope *innermost, *outermost;
@@ -68,6 +69,7 @@ static ALWAYS_INLINE int enter(tine_generator *generator, enum state state, int 
     generator->enclosing = self->context.enclosing;
     generator->open_forks = self->forker.open_forks;
     generator->pins = self->pins;
+    generator->handlers = self->context.handlers;
     generator->listening = self->listening;
     if (unlikely(generator->innermost)) take_scopes_up(generator, self);
     generator->caller.stack = *fiber_stack(self);
@@ -107,6 +109,8 @@ int tine_generator_new(size_t item_size, int (*fn)(tine_generator *, void *), vo
     return 0;
 }
 
+size_t tine__generator_item_size(const tine_generator *generator) { return generator->item_size; }
+
 int tine_generator_next(tine_generator *generator, void *item) {
     if (unlikely(!generator)) return -EINVAL;
     if (unlikely(generator->state > SUSPENDED))
@@ -120,7 +124,7 @@ int tine_generator_yield(tine_generator *self, const void *item) {
     if (unlikely(self->state != RUNNING)) return self->state == ABANDONED ? -ECANCELED : -EINVAL;
     struct fiber *fiber = current_fiber();
     if (unlikely(fiber->strand.stack.base != self->own.stack.base || fiber->pins != self->pins ||
-                 fiber->listening != self->listening ||
+                 fiber->listening != self->listening || fiber->context.handlers != self->handlers ||
                  fiber->forker.open_forks != self->open_forks || (!item && self->item_size)))
         return -EINVAL;
     if (unlikely(fiber->context.enclosing != self->enclosing)) put_scopes_aside(self, fiber);

@@ -6,7 +6,8 @@
 #include "base/basics.h"
 
 /* The last resort for a failure that nobody collected. */
-static inline void report_lost_failure(const char *what, const char *name, int error) {
+__attribute__((cold)) static inline void report_lost_failure(const char *what, const char *name,
+                                                             int error) {
     char number[16];
     snprintf(number, sizeof number, "%d", error);
     const char *meaning = error == INT_MIN ? NULL : strerrordesc_np(-error);

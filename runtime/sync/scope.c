@@ -23,7 +23,8 @@ static ALWAYS_INLINE void initialise(tine_scope *scope, struct scheduler *schedu
     scope->migrates = options->migrate && scheduler && scheduler->info.workers > 1;
     if (unlikely(scope->migrates) && !scheduler->has_migrants) scheduler->has_migrants = true;
     scope->keeps_going = options->keep_going;
-    scope->is_shield = scope->is_calls = scope->is_on_heap = scope->failure_is_collected = false;
+    scope->is_shield = scope->is_calls = scope->is_runner = scope->is_on_heap = false;
+    scope->failure_is_collected = false;
     scope->owns_deadline = own <= inherited;
     scope->generation = tine__generation;
     scope->deadline = MIN(own, inherited);

@@ -2,14 +2,9 @@
 
 tine_time tine_now(void) { return clock_now(); }
 
-static tine_time add_saturating(tine_time time, tine_time duration) {
-    tine_time sum;
-    return __builtin_add_overflow(time, duration, &sum) ? TINE_FOREVER : sum;
-}
-
 /* Never zero, which as an option means no deadline. */
 tine_time tine_in(tine_time duration) {
-    tine_time deadline = add_saturating(clock_now(), duration);
+    tine_time deadline = clock_in(duration);
     return MAX(deadline, TINE_NO_WAIT);
 }
 

@@ -34,6 +34,10 @@ WRAP(void *, aligned_alloc, size_t alignment, size_t size) {
     return should_fail(size) ? NULL : __real_aligned_alloc(alignment, size);
 }
 
+WRAP(void *, reallocarray, void *old, size_t count, size_t size) {
+    return should_fail(count * size) ? NULL : __real_reallocarray(old, count, size);
+}
+
 WRAP(void *, mmap, void *at, size_t size, int protection, int flags, int fd, off_t offset) {
     return should_fail(0) ? MAP_FAILED : __real_mmap(at, size, protection, flags, fd, offset);
 }

@@ -1,0 +1,189 @@
+/* Consumer groups as users see them: making a queue, joining it, pulling, and leaving. */
+#include "flow/options.h"
+#include "flow/queue.h"
+
+#define DEFAULT_PREFETCH 16
+
+static int start_executor(void *raw) {
+    tine_bus *bus = raw;
+    return tine_executor_new(&(tine_executor_options){.name = "consumer", .limit = UINT_MAX},
+                             &bus->executor);
+}
+
+int tine_queue_new(tine_bus *bus, const char *pattern, const tine_queue_options *given,
+                   tine_queue **out) {
+    tine_queue_options options = given ? *given : (tine_queue_options){0};
+    if (!bus || !out || !RESERVED_IS_ZERO(&options) || !is_valid_overflow(options.when_full) ||
+        options.backoff < 0 || options.max_backoff < 0)
+        return -EINVAL;
+    ssize_t length = check_topic(pattern);
+    if (length < 0) return (int)length;
+    TINE_SHIELD;
+    int error = tine_once_run(&bus->has_executor, start_executor, bus, TINE_FOREVER);
+    if (error) return error;
+    if (!options.executor) options.executor = bus->executor;
+    tine_queue *queue = tine__queue_new(bus, &options);
+    if (!queue) return -ENOMEM;
+    error = tine__subscribe(bus, pattern, &(tine_subscription){.queue = queue, .ctx = options.ctx},
+                            NULL);
+    if (!error) *out = queue;
+    return error;
+}
+
+tine_consumer *tine__consumer_new(tine_queue *queue) {
+    tine_consumer *consumer = allocate(sizeof *consumer);
+    if (consumer) *consumer = (tine_consumer){.queue = queue};
+    return consumer;
+}
+
+void tine__consumer_add(tine_consumer *consumer) {
+    tine_queue *queue = consumer->queue;
+    spin_lock(&queue->source.lock);
+    list_append(&queue->consumers, &consumer->link);
+    queue->handlers += has_handler(consumer);
+    tine__consumer_has_room(consumer);
+    tine__dispatch(current_fiber(), queue);
+}
+
+int tine_queue_join(tine_queue *queue, const tine_consumer_options *given, tine_consumer **out) {
+    tine_consumer_options options = given ? *given : (tine_consumer_options){0};
+    if (!queue || !RESERVED_IS_ZERO(&options) ||
+        (options.handler ? options.prefetch : options.concurrency || !out))
+        return -EINVAL;
+    tine_consumer *consumer = tine__consumer_new(queue);
+    if (!consumer) return -ENOMEM;
+    consumer->handler = options.handler;
+    consumer->ctx = options.ctx;
+    consumer->limit = options.handler    ? MAX(options.concurrency, 1)
+                      : options.prefetch ? options.prefetch
+                                         : DEFAULT_PREFETCH;
+    if (out) *out = consumer;
+    tine__consumer_add(consumer);
+    return 0;
+}
+
+void tine__consumer_has_room(tine_consumer *consumer) {
+    if (!consumer->has_left) {
+        if (has_handler(consumer) && !link_is_listed(&consumer->turn))
+            list_append(&consumer->queue->free_handlers, &consumer->turn);
+    } else if (!consumer->in_hand) {
+        if (consumer->is_gone) tine_event_set(consumer->is_gone);
+        free(consumer);
+    }
+}
+
+int tine_consumer_pull(tine_consumer *consumer, const tine_message **out, tine_time deadline) {
+    if (!consumer || !out || has_handler(consumer)) return -EINVAL;
+    struct fiber *self = current_fiber();
+    if (wait_begin(self)) return -ECANCELED;
+    tine_queue *queue = consumer->queue;
+    spin_lock(&queue->source.lock);
+    if (queue->ready.first && consumer->in_hand < consumer->limit) {
+        *out = &tine__hand_to(consumer)->message;
+        return tine__dispatch(self, queue), 0;
+    }
+    if (queue->is_closed && !queue->counts.waiting && !queue->counts.in_hand)
+        return spin_unlock(&queue->source.lock), -EPIPE;
+    struct waiter waiter = {.fiber = self, .data = consumer};
+    consumer->pulls++;
+    int error = tine__wait_or_relock(&queue->source, &queue->pullers, &waiter, deadline, 0);
+    if (error) {
+        consumer->pulls--;
+        return spin_unlock(&queue->source.lock), error;
+    }
+    if (!waiter.result) *out = waiter.data;
+    return waiter.result;
+}
+
+int tine_consumer_settle(tine_consumer *consumer, const tine_message *message, int result) {
+    struct delivery *delivery = (struct delivery *)message;
+    if (!consumer || !delivery || has_handler(consumer) || delivery->consumer != consumer ||
+        delivery->state != IN_HAND)
+        return -EINVAL;
+    struct fiber *self = current_fiber();
+    tine_queue *queue = consumer->queue;
+    tine__settle(self, queue, delivery, result);
+    tine__dispatch(self, queue);
+    return 0;
+}
+
+/* With the lock. */
+static void remove_consumer(tine_queue *queue, tine_consumer *consumer, const char *call) {
+    if (consumer->pulls) tine__die(call, "a pull is waiting");
+    list_remove(&queue->consumers, &consumer->link);
+    if (link_is_listed(&consumer->turn)) list_remove(&queue->free_handlers, &consumer->turn);
+    queue->handlers -= has_handler(consumer);
+    if (!has_handler(consumer)) tine__return_hand(consumer);
+    consumer->has_left = true;
+    tine__consumer_has_room(consumer);
+}
+
+/* With the lock. */
+static void abandon_if_unattended(tine_queue *queue) {
+    if (queue->is_finishing && !queue->handlers) queue->is_abandoned = true;
+}
+
+void tine_consumer_leave(tine_consumer *consumer) {
+    if (!consumer) return;
+    struct fiber *self = current_fiber();
+    tine_queue *queue = consumer->queue;
+    bool waits = !self->context.handlers;
+    tine_event is_gone = {0};
+    spin_lock(&queue->source.lock);
+    if (waits) consumer->is_gone = &is_gone;
+    remove_consumer(queue, consumer, "tine_consumer_leave");
+    abandon_if_unattended(queue);
+    tine__dispatch(self, queue);
+    TINE_SHIELD;
+    if (waits) tine_event_wait(&is_gone, TINE_FOREVER);
+}
+
+void tine_queue_close(tine_queue *queue) {
+    if (!queue) tine__die("tine_queue_close", "the queue is NULL");
+    struct fiber *self = current_fiber();
+    tine__unroute(self, queue->subscription);
+    spin_lock(&queue->source.lock);
+    queue->is_closed = true;
+    tine__dispatch(self, queue);
+}
+
+void tine__queue_finish(struct fiber *self, tine_queue *queue, bool delivers) {
+    spin_lock(&queue->source.lock);
+    for (struct link *link = queue->consumers.first, *next; link; link = next) {
+        next = list_after(&queue->consumers, link);
+        if (!has_handler((tine_consumer *)link))
+            remove_consumer(queue, (tine_consumer *)link, "tine_queue_free");
+    }
+    queue->is_closed = queue->is_finishing = true;
+    if (!delivers) queue->is_abandoned = true;
+    abandon_if_unattended(queue);
+    /* The place that the handlers need may be the caller's own. */
+    if (is_job_of(self, queue->options.executor)) {
+        tine__end_delays(queue, TINE_FOREVER);
+        tine__run_handlers(self, queue, NULL);
+    }
+    tine__dispatch(self, queue);
+}
+
+int tine_queue_drain(tine_queue *queue, tine_time deadline) {
+    struct fiber *self = current_fiber();
+    if (!queue || self->context.handlers) return -EINVAL;
+    if (wait_begin(self)) return -ECANCELED;
+    spin_lock(&queue->source.lock);
+    if (!queue->counts.waiting && !queue->counts.in_hand)
+        return spin_unlock(&queue->source.lock), 0;
+    return wait_at(&queue->source, &queue->drainers, &(struct waiter){.fiber = self}, deadline,
+                   FOR_CHILDREN);
+}
+
+tine_queue_counts tine_queue_count(tine_queue *queue) {
+    if (!queue) tine__die("tine_queue_count", "the queue is NULL");
+    spin_lock(&queue->source.lock);
+    tine_queue_counts counts = queue->counts;
+    spin_unlock(&queue->source.lock);
+    return counts;
+}
+
+void tine_queue_free(tine_queue *queue) {
+    if (queue) tine_bus_unsubscribe(queue->subscription);
+}

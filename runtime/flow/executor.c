@@ -1,0 +1,311 @@
+/* Makes executors, accepts or refuses their jobs, and shuts them down. */
+#include "flow/executor.h"
+
+#include <tine/io.h>
+
+#include "flow/options.h"
+#include "io/blocking.h"
+
+struct awaited_entry {
+    tine_future future;
+    tine_executor *executor;
+    struct entry entry;
+};
+
+static bool are_valid(const tine_executor_options *options) {
+    return is_valid_name(options->name) && (unsigned)options->when_full <= TINE_RUN_IN_CALLER &&
+           !(options->on_full && options->when_full) && !(options->no_queue && options->capacity) &&
+           (options->on_threads || (!options->core_threads && !options->keep_alive)) &&
+           options->core_threads <= options->limit && options->keep_alive >= 0 &&
+           RESERVED_IS_ZERO(options);
+}
+
+int tine_executor_new(const tine_executor_options *given, tine_executor **out) {
+    tine_executor_options options = given ? *given : (tine_executor_options){0};
+    if (!options.limit) options.limit = MAX(tine_workers(), options.core_threads);
+    if (!out || !are_valid(&options)) return -EINVAL;
+    if (!options.no_queue) options.capacity = capacity_or_default(options.capacity);
+    tine_executor *executor = allocate_lines(sizeof *executor);
+    if (!executor) return -ENOMEM;
+    copy_name(executor->name, options.name);
+    int error = tine_scope_new(
+        &(tine_scope_options){.name = executor->name, .stack_size = options.stack_size},
+        &executor->scope);
+    if (error) return free(executor), error;
+    executor->options = options;
+    executor->generation = tine__generation;
+    executor->references = 1;
+    executor->station.places = options.limit;
+    tine__prepare_runners(executor);
+    *out = executor;
+    return 0;
+}
+
+static bool is_usable(tine_executor *executor) {
+    return executor && executor->generation == tine__generation;
+}
+
+static void discard_withdrawn(tine_future *future) {
+    tine__discard(current_fiber(), &((struct awaited_entry *)future)->entry, future->error);
+}
+
+/* The future is pending, so its executor is alive. An admitted entry has its recruit already. */
+static void interrupt(struct fiber *self, tine_future *future) {
+    tine_executor *executor = ((struct awaited_entry *)future)->executor;
+    struct entry *entry = &((struct awaited_entry *)future)->entry;
+    struct queue claimed = {0};
+    spin_lock(&executor->source.lock);
+    if (entry->runner) tine__scope_cancel(self, scope_of(entry->runner));
+    if (entry->list) {
+        withdraw_entry(executor, entry, &claimed);
+        future->on_failure_from_outside = discard_withdrawn;
+    }
+    spin_unlock(&executor->source.lock);
+    resume_all(self, &claimed);
+}
+
+static struct entry *new_entry(tine_executor *executor, const tine_job *job, bool is_awaited) {
+    if (!is_awaited) {
+        struct entry *entry = allocate(sizeof *entry);
+        if (entry) entry->future = NULL;
+        return entry;
+    }
+    tine_future *future = tine__future_new(sizeof(struct awaited_entry), job->size, job->drop);
+    if (!future) return NULL;
+    struct awaited_entry *awaited = (struct awaited_entry *)future;
+    future->references++;
+    future->interrupt = interrupt;
+    awaited->executor = executor;
+    awaited->entry.future = future;
+    return &awaited->entry;
+}
+
+/* For one that was never accepted. */
+static int refuse(struct entry *entry, int error) {
+    free(entry->future ? (void *)entry->future : entry);
+    return error;
+}
+
+/* Returns with the lock, or else returns NULL. */
+static struct entry *lock_with_entry(tine_executor *executor, const tine_job *job,
+                                     bool is_awaited) {
+    struct entry *entry = NULL;
+    if (!is_awaited) {
+        spin_lock(&executor->source.lock);
+        entry = (struct entry *)list_take(&executor->spare);
+        executor->spare_count -= entry != NULL;
+        if (!entry) spin_unlock(&executor->source.lock);
+    }
+    if (!entry) {
+        if (!(entry = new_entry(executor, job, is_awaited))) return NULL;
+        spin_lock(&executor->source.lock);
+    }
+    entry->list = NULL;
+    entry->runner = NULL;
+    entry->job = *job;
+    entry->fp_mode = cpu_fp_mode();
+    entry->is_courier = false;
+    return entry;
+}
+
+/* What follows is for a full executor. Each begins with the lock, and ends without. */
+
+static int wait_for_room(struct fiber *self, tine_executor *executor, struct entry *entry,
+                         tine_time deadline) {
+    struct stall stall;
+    if (!tine__begin_stall(self, &stall, &executor->station, deadline)) {
+        enter(executor, entry);
+        spin_unlock(&executor->source.lock);
+        return 0;
+    }
+    executor_hold(executor); /* a shutdown does not wait for those that it turns away */
+    struct waiter waiter = {.fiber = self, .data = entry};
+    int error = tine__wait_or_relock(&executor->source, &executor->submitters, &waiter, deadline,
+                                     FOR_CHILDREN);
+    if (error) {
+        executor->counts.rejected++;
+        spin_unlock(&executor->source.lock);
+    }
+    tine__end_stall(&stall);
+    executor_let_go(executor);
+    return error || (error = waiter.result) ? refuse(entry, error) : 0;
+}
+
+static int drop_one(struct fiber *self, tine_executor *executor, struct entry *entry) {
+    struct list *queued = &executor->queued;
+    struct link *oldest = executor->options.when_full == TINE_DROP_OLDEST ? queued->first : NULL;
+    while (oldest && ((struct entry *)oldest)->is_courier) oldest = list_after(queued, oldest);
+    if (oldest) {
+        take_out(executor, (struct entry *)oldest);
+        enter(executor, entry);
+    }
+    executor->counts.dropped++;
+    executor_hold(executor); /* for a cancellation that meets the future while it is pending */
+    spin_unlock(&executor->source.lock);
+    tine__discard(self, oldest ? (struct entry *)oldest : entry, -ENOBUFS);
+    executor_let_go(executor);
+    return 0;
+}
+
+struct call_in_caller {
+    tine_executor *executor;
+    struct entry *entry;
+};
+
+static int call_in_caller(void *raw) {
+    struct call_in_caller *call = raw;
+    struct entry *entry = call->entry;
+    tine_future *future = entry->future;
+    int result = call_job(call->executor, &entry->job, future ? future->value : NULL);
+    if (future) {
+        spin_lock(&future->source.lock);
+        tine__future_conclude(current_fiber(), future, MIN(result, 0), true);
+    } else {
+        if (result < 0) tine__report_failure(call->executor, result);
+        free(entry);
+    }
+    return 0;
+}
+
+static int run_in_caller(struct fiber *self, tine_executor *executor, struct entry *entry) {
+    executor->counts.ran_in_caller++;
+    spin_unlock(&executor->source.lock);
+    struct call_in_caller call = {executor, entry};
+    /* A job that may block must not hold a worker. */
+    int error = executor->options.on_threads && self->home ? tine_blocking(call_in_caller, &call)
+                                                           : call_in_caller(&call);
+    return error ? refuse(entry, error) : 0;
+}
+
+static int reject(struct fiber *self, tine_executor *executor, struct entry *entry,
+                  tine_future **future, tine_time deadline) {
+    const tine_executor_options *options = &executor->options;
+    executor->counts.rejected++;
+    spin_unlock(&executor->source.lock);
+    if (!options->on_full) return refuse(entry, -EAGAIN);
+    tine_future *theirs = NULL;
+    int result = options->on_full(&entry->job, *future ? &theirs : NULL, deadline, options->ctx);
+    if (result < 0) tine_future_free(theirs);
+    if (result < 0 || theirs || !*future) {
+        *future = theirs;
+        return refuse(entry, MIN(result, 0));
+    }
+    entry->job.discard = NULL; /* the handler has taken the argument */
+    tine__discard(self, entry, -ENOBUFS);
+    return 0;
+}
+
+OUT_OF_LINE static int overflow(struct fiber *self, tine_executor *executor, struct entry *entry,
+                                tine_future **future, tine_time deadline) {
+    tine_overflow policy = executor->options.on_full ? TINE_REJECT : executor->options.when_full;
+    return policy == TINE_WAIT_FOR_ROOM   ? wait_for_room(self, executor, entry, deadline)
+           : policy == TINE_REJECT        ? reject(self, executor, entry, future, deadline)
+           : policy == TINE_RUN_IN_CALLER ? run_in_caller(self, executor, entry)
+                                          : drop_one(self, executor, entry);
+}
+
+int tine_executor_submit(tine_executor *executor, const tine_job *job, tine_future **future,
+                         tine_time deadline) {
+    if (future) *future = NULL;
+    if (unlikely(!is_usable(executor) || !job || !job->run ||
+                 (!future && (job->size || job->drop))))
+        return -EINVAL;
+    struct fiber *self = current_fiber();
+    if (wait_begin(self)) return -ECANCELED;
+    struct entry *entry = lock_with_entry(executor, job, future != NULL);
+    if (unlikely(!entry)) return -ENOMEM;
+    tine_future *made = entry->future;
+    int error = 0;
+    if (unlikely(load_relaxed(&executor->is_closed))) {
+        spin_unlock(&executor->source.lock);
+        error = refuse(entry, -EPIPE);
+    } else if (unlikely(is_full(executor))) {
+        error = overflow(self, executor, entry, &made, deadline);
+    } else {
+        enter(executor, entry);
+        unlock_and_recruit(self, executor, &(struct queue){0});
+    }
+    if (future && !error) *future = made;
+    return error;
+}
+
+void tine__send_courier(struct fiber *self, tine_executor *executor, struct entry *courier) {
+    spin_lock(&executor->source.lock);
+    bool has_stopped = executor->is_cancelled || (executor->is_closed && is_idle(executor));
+    if (!has_stopped) enter(executor, courier);
+    unlock_and_recruit(self, executor, &(struct queue){0});
+    if (has_stopped) tine__discard(self, courier, -ESHUTDOWN);
+}
+
+bool tine__recall_courier(struct fiber *self, tine_executor *executor, struct entry *courier) {
+    struct queue claimed = {0};
+    spin_lock(&executor->source.lock);
+    bool was_waiting = courier->list != NULL;
+    if (was_waiting) withdraw_entry(executor, courier, &claimed);
+    unlock_and_recruit(self, executor, &claimed);
+    return was_waiting;
+}
+
+/* Begins with the lock, and ends without. */
+static int wait_until_idle(struct fiber *self, tine_executor *executor, tine_time deadline,
+                           unsigned flags) {
+    if (is_idle(executor)) return spin_unlock(&executor->source.lock), 0;
+    return wait_at(&executor->source, &executor->drainers, &(struct waiter){.fiber = self},
+                   deadline, flags | FOR_CHILDREN);
+}
+
+int tine_executor_drain(tine_executor *executor, tine_time deadline) {
+    struct fiber *self = current_fiber();
+    if (!is_usable(executor) || is_job_of(self, executor)) return -EINVAL;
+    if (wait_begin(self)) return -ECANCELED;
+    spin_lock(&executor->source.lock);
+    return wait_until_idle(self, executor, deadline, 0);
+}
+
+static bool always(tine_executor *executor) { return executor != NULL; }
+
+static int cancel_all(struct fiber *self, tine_executor *executor) {
+    spin_lock(&executor->source.lock);
+    executor->is_cancelled = true;
+    struct list *runners = &executor->runners;
+    for (struct link *link = runners->first; link; link = list_after(runners, link))
+        tine__scope_cancel(self, scope_of(CONTAINER_OF(link, struct runner, link)));
+    int discarded = tine__discard_waiting(self, executor, -ESHUTDOWN, always);
+    wait_until_idle(self, executor, TINE_FOREVER, FIRMLY);
+    return discarded;
+}
+
+int tine_executor_shutdown(tine_executor *executor, tine_time deadline) {
+    struct fiber *self = current_fiber();
+    if (!is_usable(executor) || is_job_of(self, executor)) return -EINVAL;
+    struct queue claimed = {0};
+    spin_lock(&executor->source.lock);
+    executor->is_closed = true;
+    claim_all(&executor->source, &executor->submitters, -EPIPE, &claimed);
+    unlock_and_recruit(self, executor, &claimed);
+    return tine_executor_drain(executor, deadline) == 0 ? 0 : cancel_all(self, executor);
+}
+
+tine_executor_counts tine_executor_count(tine_executor *executor) {
+    if (!executor) tine__die("tine_executor_count", "the executor is NULL");
+    spin_lock(&executor->source.lock);
+    tine_executor_counts counts = executor->counts;
+    counts.running = executor->places_taken;
+    spin_unlock(&executor->source.lock);
+    return counts;
+}
+
+static void stop_crew(void *crew) { tine__crew_stop(crew); }
+
+void tine_executor_free(tine_executor *executor) {
+    if (!is_usable(executor)) return;
+    TINE_SHIELD;
+    if (tine_executor_shutdown(executor, TINE_FOREVER) < 0)
+        tine__die("tine_executor_free", "the caller is one of its jobs");
+    if (executor->options.on_threads &&
+        tine__call_aside(current_fiber(), stop_crew, &executor->crew, TINE_FOREVER) != 0)
+        stop_crew(&executor->crew);
+    tine_scope_free(executor->scope);
+    for (struct link *spare; (spare = list_take(&executor->spare));) free(spare);
+    executor_let_go(executor);
+}
