@@ -8,8 +8,8 @@ add_library(tine_objects OBJECT
   parts/backlog.c parts/crew.c parts/deque.c parts/idle.c parts/lane.c parts/spinlock.c
   parts/stack.c parts/table.c parts/task.c parts/timers.c
   sched/agenda.c sched/await.c sched/coroutine.c sched/fiber.c sched/guest.c sched/locals.c
-  sched/monitor.c sched/placement.c sched/pool.c sched/scheduler.c sched/scope.c sched/search.c
-  sched/settings.c sched/turn.c sched/wait.c sched/wake.c sched/worker.c
+  sched/monitor.c sched/placement.c sched/pool.c sched/quick.c sched/scheduler.c sched/scope.c
+  sched/search.c sched/settings.c sched/turn.c sched/wait.c sched/wake.c sched/worker.c
   task/for.c task/fork.c task/loop.c task/reduce.c task/tiles.c
   sync/async.c sync/barrier.c sync/channel.c sync/derived.c sync/future.c sync/generator.c
   sync/latch.c sync/mutex.c sync/scope.c sync/select.c sync/semaphore.c sync/time.c

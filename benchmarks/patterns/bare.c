@@ -1,5 +1,6 @@
 /* The limits: a stream's functions in a plain loop, and a ring between two threads that spin. */
 #include <pthread.h>
+#include <sched.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -27,7 +28,18 @@ static alignas(128) long ring[CAPACITY];
 static alignas(128) atomic_long published;
 static alignas(128) atomic_long released;
 
+/* To the first or second CPU that the process has. */
+static void pin(int rank) {
+    static cpu_set_t all;
+    if (!CPU_COUNT(&all)) sched_getaffinity(0, sizeof all, &all);
+    cpu_set_t one = {0};
+    for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, &all) && rank-- == 0) CPU_SET(cpu, &one);
+    sched_setaffinity(0, sizeof one, &one);
+}
+
 static void *consume(void *raw) {
+    pin(1);
     long *count = raw, sum = 0;
     for (long at = 0, end = *count; at < end;) {
         long limit = atomic_load_explicit(&published, memory_order_acquire);
@@ -41,6 +53,7 @@ static void *consume(void *raw) {
 
 long run_slots(long count, int batch, int producers) {
     need(producers == 1 && worker_count == 2);
+    pin(0);
     published = 0;
     released = 0;
     long sum = count;

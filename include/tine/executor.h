@@ -9,7 +9,7 @@ typedef struct tine_executor tine_executor;
 
 /* A job that is accepted gets exactly one of `run` and `discard`, which then owns `arg`. */
 typedef struct tine_job {
-    int (*run)(void *out, void *arg); /* as for tine_async */
+    int (*run)(void *out, void *arg); /* as for tine_async; `out` is NULL if it has no value */
     void *arg;
     size_t size; /* of its value, if it has one; then it needs a future */
     tine_drop *drop;

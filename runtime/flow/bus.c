@@ -23,13 +23,14 @@ tine_bus *tine_bus_new(const tine_bus_options *options) {
 
 static int announce(tine_bus *bus, const char *topic, tine_time deadline) {
     struct posting posting = {
-        .message = {.topic = topic, .data = &bus, .size = sizeof(void *), .attempt = 1},
+        .message =
+            &(tine_message){.topic = topic, .data = &bus, .size = sizeof(void *), .attempt = 1},
         .length = strlen(topic),
         .deadline = deadline,
         .is_announcement = true,
     };
     int result = tine__post(bus, &posting);
-    if (posting.event) event_let_go(posting.event);
+    event_let_go(posting.event);
     return result;
 }
 
@@ -41,11 +42,11 @@ int tine_bus_start(tine_bus *bus, tine_time deadline) {
 }
 
 static void lock_all(tine_bus *bus) {
-    for (size_t i = 0; i < MATCHERS; i++) spin_lock(&bus->stripes[i].lock);
+    for (size_t i = 0; i < MATCHERS; i++) quick_lock(&bus->stripes[i].quick);
 }
 
 static void unlock_all(tine_bus *bus) {
-    for (size_t i = MATCHERS; i-- > 0;) spin_unlock(&bus->stripes[i].lock);
+    for (size_t i = MATCHERS; i-- > 0;) quick_unlock(&bus->stripes[i].quick);
 }
 
 int tine__subscribe(tine_bus *bus, const char *pattern, const tine_subscription *like,
@@ -127,7 +128,7 @@ static bool disturb(struct fiber *self, struct round *round, struct match *match
 
 static bool strike_out(struct fiber *self, struct round *round, struct match *match) {
     (void)self;
-    struct match *current = &round->matches.list[round->at];
+    struct match *current = round->at;
     note_acquire(&round->at);
     if (match > current) match->route = NULL;
     if (match != current) return false;
@@ -168,9 +169,9 @@ void tine_bus_unsubscribe(tine_subscription *subscription) {
     tine_event is_gone = {0};
     if (waits) subscription->is_gone = &is_gone;
     tine__unroute(self, subscription);
-    spin_lock(&bus->stripes[0].lock);
+    quick_lock(&bus->stripes[0].quick);
     list_remove(&bus->subscriptions, &subscription->link);
-    spin_unlock(&bus->stripes[0].lock);
+    quick_unlock(&bus->stripes[0].quick);
     shield(self);
     if (subscription->queue) tine__queue_finish(self, subscription->queue, waits);
     tine__subscription_let_go(subscription);
@@ -189,9 +190,9 @@ int tine_bus_drain(tine_bus *bus, tine_time deadline) {
 }
 
 static tine_subscription *oldest_subscription(tine_bus *bus) {
-    spin_lock(&bus->stripes[0].lock);
+    quick_lock(&bus->stripes[0].quick);
     struct link *link = bus->subscriptions.first;
-    spin_unlock(&bus->stripes[0].lock);
+    quick_unlock(&bus->stripes[0].quick);
     return link ? CONTAINER_OF(link, tine_subscription, link) : NULL;
 }
 

@@ -2,7 +2,7 @@
  *
  * A publisher locks only its thread's *stripe*, and whoever changes the routes locks them all.
  * Under that lock the publisher finds its matches, and lists its *round* of them. Then it calls
- * each one, unlocked and without an atomic operation: it stores the match's index in `at`, and
+ * each one, unlocked and without an atomic operation: it stores the match in `at`, and
  * looks at `is_disturbed`.
  *
  * An unsubscriber that finds itself in a round sets that flag, supplies the publisher's missing
@@ -16,18 +16,19 @@
 #include <tine/queue.h>
 
 #include "flow/routes.h"
+#include "sched/quick.h"
 #include "sched/wait.h"
 
 struct round {
     struct link link;
     struct fiber *fiber;
-    atomic_size_t at;
+    _Atomic(struct match *) at;
     atomic_bool is_disturbed;
     struct matches matches;
 };
 
 struct stripe {
-    alignas(2 * CACHE_LINE) struct spinlock lock;
+    alignas(2 * CACHE_LINE) struct quick quick;
     struct list rounds;
     uint64_t next_id; /* begins at random, so that ids differ between buses and processes */
 };
@@ -70,9 +71,9 @@ struct event {
 
 /* A message on its way through a bus and its parents. */
 struct posting {
-    tine_message message;
-    size_t length;       /* of the topic */
-    struct event *event; /* NULL until it is needed */
+    tine_message *message; /* its id is filled in, if it has none */
+    size_t length;         /* of the topic */
+    struct event *event;   /* NULL until it is needed */
     tine_time deadline;
     bool is_announcement;
     int error;
@@ -103,7 +104,17 @@ static inline void release_data(const tine_message *message) {
 /* With one reference, and the message's duty to release; or NULL. */
 struct event *tine__event_new(const tine_message *message, size_t length);
 
+/* Makes `copy` point to bytes of its own, for which it has room there. */
+static inline void copy_bytes(tine_message *copy, const tine_message *message, size_t length,
+                              char *bytes) {
+    copy_value(bytes, message->data, message->size);
+    copy->data = message->data ? bytes : NULL;
+    copy->topic = memcpy(bytes + message->size, message->topic, length + 1);
+}
+
+/* NULL is allowed. */
 static inline void event_let_go(struct event *event) {
+    if (!event) return;
     note_release(event);
     if (load_acquire(&event->references) > 1 && --event->references) return;
     note_acquire(event);

@@ -38,7 +38,7 @@ tine_consumer *tine__consumer_new(tine_queue *queue) {
 
 void tine__consumer_add(tine_consumer *consumer) {
     tine_queue *queue = consumer->queue;
-    spin_lock(&queue->source.lock);
+    quick_lock(&queue->quick);
     list_append(&queue->consumers, &consumer->link);
     queue->handlers += has_handler(consumer);
     tine__consumer_has_room(consumer);
@@ -72,24 +72,29 @@ void tine__consumer_has_room(tine_consumer *consumer) {
     }
 }
 
+static bool can_pull(tine_consumer *consumer) {
+    return consumer->queue->ready.first && consumer->in_hand < consumer->limit;
+}
+
 int tine_consumer_pull(tine_consumer *consumer, const tine_message **out, tine_time deadline) {
     if (!consumer || !out || has_handler(consumer)) return -EINVAL;
     struct fiber *self = current_fiber();
     if (wait_begin(self)) return -ECANCELED;
     tine_queue *queue = consumer->queue;
-    spin_lock(&queue->source.lock);
-    if (queue->ready.first && consumer->in_hand < consumer->limit) {
+    quick_lock(&queue->quick);
+    if (!can_pull(consumer)) quick_relock_fully(&queue->quick);
+    if (can_pull(consumer)) {
         *out = &tine__hand_to(consumer)->message;
         return tine__dispatch(self, queue), 0;
     }
     if (queue->is_closed && !queue->counts.waiting && !queue->counts.in_hand)
-        return spin_unlock(&queue->source.lock), -EPIPE;
+        return quick_unlock(&queue->quick), -EPIPE;
     struct waiter waiter = {.fiber = self, .data = consumer};
     consumer->pulls++;
-    int error = tine__wait_or_relock(&queue->source, &queue->pullers, &waiter, deadline, 0);
+    int error = tine__wait_or_relock(&queue->quick.source, &queue->pullers, &waiter, deadline, 0);
     if (error) {
         consumer->pulls--;
-        return spin_unlock(&queue->source.lock), error;
+        return quick_unlock(&queue->quick), error;
     }
     if (!waiter.result) *out = waiter.data;
     return waiter.result;
@@ -129,7 +134,7 @@ void tine_consumer_leave(tine_consumer *consumer) {
     tine_queue *queue = consumer->queue;
     bool waits = !self->context.handlers;
     tine_event is_gone = {0};
-    spin_lock(&queue->source.lock);
+    quick_lock(&queue->quick);
     if (waits) consumer->is_gone = &is_gone;
     remove_consumer(queue, consumer, "tine_consumer_leave");
     abandon_if_unattended(queue);
@@ -142,13 +147,13 @@ void tine_queue_close(tine_queue *queue) {
     if (!queue) tine__die("tine_queue_close", "the queue is NULL");
     struct fiber *self = current_fiber();
     tine__unroute(self, queue->subscription);
-    spin_lock(&queue->source.lock);
+    quick_lock(&queue->quick);
     queue->is_closed = true;
     tine__dispatch(self, queue);
 }
 
 void tine__queue_finish(struct fiber *self, tine_queue *queue, bool delivers) {
-    spin_lock(&queue->source.lock);
+    quick_lock(&queue->quick);
     for (struct link *link = queue->consumers.first, *next; link; link = next) {
         next = list_after(&queue->consumers, link);
         if (!has_handler((tine_consumer *)link))
@@ -169,18 +174,17 @@ int tine_queue_drain(tine_queue *queue, tine_time deadline) {
     struct fiber *self = current_fiber();
     if (!queue || self->context.handlers) return -EINVAL;
     if (wait_begin(self)) return -ECANCELED;
-    spin_lock(&queue->source.lock);
-    if (!queue->counts.waiting && !queue->counts.in_hand)
-        return spin_unlock(&queue->source.lock), 0;
-    return wait_at(&queue->source, &queue->drainers, &(struct waiter){.fiber = self}, deadline,
-                   FOR_CHILDREN);
+    tine__quick_lock_fully(&queue->quick);
+    if (!queue->counts.waiting && !queue->counts.in_hand) return quick_unlock(&queue->quick), 0;
+    return wait_at(&queue->quick.source, &queue->drainers, &(struct waiter){.fiber = self},
+                   deadline, FOR_CHILDREN);
 }
 
 tine_queue_counts tine_queue_count(tine_queue *queue) {
     if (!queue) tine__die("tine_queue_count", "the queue is NULL");
-    spin_lock(&queue->source.lock);
+    quick_lock(&queue->quick);
     tine_queue_counts counts = queue->counts;
-    spin_unlock(&queue->source.lock);
+    quick_unlock(&queue->quick);
     return counts;
 }
 

@@ -54,7 +54,7 @@ static int run_courier(void *raw_runner, void *raw) {
     struct runner *runner = raw_runner;
     tine_queue *queue = raw;
     runner->serving = &queue->station;
-    spin_lock(&queue->source.lock);
+    quick_lock(&queue->quick);
     queue->has_courier_coming = false;
     tine__run_handlers(runner->fiber, queue, runner);
     runner->serving = NULL;
@@ -65,7 +65,7 @@ static int run_courier(void *raw_runner, void *raw) {
 /* If another is at work, that one takes the messages, or sends again. */
 static void lose_courier(void *raw, int why) {
     tine_queue *queue = raw;
-    spin_lock(&queue->source.lock);
+    quick_lock(&queue->quick);
     if (!queue->couriers) tine__give_up_waiting(current_fiber(), queue, why);
     queue->has_courier_coming = false;
     if (!queue->couriers) {
@@ -73,13 +73,13 @@ static void lose_courier(void *raw, int why) {
         return;
     }
     queue->references--;
-    spin_unlock(&queue->source.lock);
+    quick_unlock(&queue->quick);
 }
 
 static void lose_timekeeper(void *raw, int why) {
     (void)why;
     tine_queue *queue = raw;
-    spin_lock(&queue->source.lock);
+    quick_lock(&queue->quick);
     tine__end_delays(queue, TINE_FOREVER); /* an early attempt is better than none */
     queue->has_timekeeper = false;
     leave(queue);
@@ -88,17 +88,17 @@ static void lose_timekeeper(void *raw, int why) {
 static int keep_time(void *raw_runner, void *raw) {
     struct fiber *self = ((struct runner *)raw_runner)->fiber;
     tine_queue *queue = raw;
-    spin_lock(&queue->source.lock);
+    tine__quick_lock_fully(&queue->quick);
     while (queue->delayed.earliest) {
         queue->timekeeper_due = queue->delayed.earliest->deadline;
-        if (tine__wait_or_relock(&queue->source, &queue->timekeeper,
+        if (tine__wait_or_relock(&queue->quick.source, &queue->timekeeper,
                                  &(struct waiter){.fiber = self}, queue->timekeeper_due,
                                  FIRMLY) == 0)
-            spin_lock(&queue->source.lock);
+            quick_lock(&queue->quick);
         tine__end_delays(queue, clock_now());
         tine__dispatch(self, queue);
         wait_begin(self);
-        spin_lock(&queue->source.lock);
+        tine__quick_lock_fully(&queue->quick);
     }
     queue->has_timekeeper = false;
     leave(queue);

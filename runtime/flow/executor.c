@@ -54,13 +54,13 @@ static void interrupt(struct fiber *self, tine_future *future) {
     tine_executor *executor = ((struct awaited_entry *)future)->executor;
     struct entry *entry = &((struct awaited_entry *)future)->entry;
     struct queue claimed = {0};
-    spin_lock(&executor->source.lock);
+    quick_lock(&executor->quick);
     if (entry->runner) tine__scope_cancel(self, scope_of(entry->runner));
     if (entry->list) {
         withdraw_entry(executor, entry, &claimed);
         future->on_failure_from_outside = discard_withdrawn;
     }
-    spin_unlock(&executor->source.lock);
+    quick_unlock(&executor->quick);
     resume_all(self, &claimed);
 }
 
@@ -73,7 +73,7 @@ static struct entry *new_entry(tine_executor *executor, const tine_job *job, boo
     tine_future *future = tine__future_new(sizeof(struct awaited_entry), job->size, job->drop);
     if (!future) return NULL;
     struct awaited_entry *awaited = (struct awaited_entry *)future;
-    future->references++;
+    count_references(future, 1);
     future->interrupt = interrupt;
     awaited->executor = executor;
     awaited->entry.future = future;
@@ -87,22 +87,24 @@ static int refuse(struct entry *entry, int error) {
 }
 
 /* Returns with the lock, or else returns NULL. */
-static struct entry *lock_with_entry(tine_executor *executor, const tine_job *job,
-                                     bool is_awaited) {
+static ALWAYS_INLINE struct entry *lock_with_entry(tine_executor *executor, const tine_job *job,
+                                                   bool is_awaited) {
     struct entry *entry = NULL;
     if (!is_awaited) {
-        spin_lock(&executor->source.lock);
+        quick_lock(&executor->quick);
         entry = (struct entry *)list_take(&executor->spare);
         executor->spare_count -= entry != NULL;
-        if (!entry) spin_unlock(&executor->source.lock);
+        if (!entry) quick_unlock(&executor->quick);
     }
     if (!entry) {
         if (!(entry = new_entry(executor, job, is_awaited))) return NULL;
-        spin_lock(&executor->source.lock);
+        quick_lock(&executor->quick);
     }
     entry->list = NULL;
     entry->runner = NULL;
-    entry->job = *job;
+    /* Word by word: a wider load would stall on the stores that the caller has just made. */
+    const volatile tine_job *words = job;
+    entry->job = (tine_job){words->run, words->arg, words->size, words->drop, words->discard};
     entry->fp_mode = cpu_fp_mode();
     entry->is_courier = false;
     return entry;
@@ -115,16 +117,16 @@ static int wait_for_room(struct fiber *self, tine_executor *executor, struct ent
     struct stall stall;
     if (!tine__begin_stall(self, &stall, &executor->station, deadline)) {
         enter(executor, entry);
-        spin_unlock(&executor->source.lock);
+        quick_unlock(&executor->quick);
         return 0;
     }
     executor_hold(executor); /* a shutdown does not wait for those that it turns away */
     struct waiter waiter = {.fiber = self, .data = entry};
-    int error = tine__wait_or_relock(&executor->source, &executor->submitters, &waiter, deadline,
-                                     FOR_CHILDREN);
+    int error = tine__wait_or_relock(&executor->quick.source, &executor->submitters, &waiter,
+                                     deadline, FOR_CHILDREN);
     if (error) {
         executor->counts.rejected++;
-        spin_unlock(&executor->source.lock);
+        quick_unlock(&executor->quick);
     }
     tine__end_stall(&stall);
     executor_let_go(executor);
@@ -141,7 +143,7 @@ static int drop_one(struct fiber *self, tine_executor *executor, struct entry *e
     }
     executor->counts.dropped++;
     executor_hold(executor); /* for a cancellation that meets the future while it is pending */
-    spin_unlock(&executor->source.lock);
+    quick_unlock(&executor->quick);
     tine__discard(self, oldest ? (struct entry *)oldest : entry, -ENOBUFS);
     executor_let_go(executor);
     return 0;
@@ -156,7 +158,7 @@ static int call_in_caller(void *raw) {
     struct call_in_caller *call = raw;
     struct entry *entry = call->entry;
     tine_future *future = entry->future;
-    int result = call_job(call->executor, &entry->job, future ? future->value : NULL);
+    int result = call_job(call->executor, &entry->job, future ? out_of(entry) : NULL);
     if (future) {
         spin_lock(&future->source.lock);
         tine__future_conclude(current_fiber(), future, MIN(result, 0), true);
@@ -169,7 +171,7 @@ static int call_in_caller(void *raw) {
 
 static int run_in_caller(struct fiber *self, tine_executor *executor, struct entry *entry) {
     executor->counts.ran_in_caller++;
-    spin_unlock(&executor->source.lock);
+    quick_unlock(&executor->quick);
     struct call_in_caller call = {executor, entry};
     /* A job that may block must not hold a worker. */
     int error = executor->options.on_threads && self->home ? tine_blocking(call_in_caller, &call)
@@ -181,7 +183,7 @@ static int reject(struct fiber *self, tine_executor *executor, struct entry *ent
                   tine_future **future, tine_time deadline) {
     const tine_executor_options *options = &executor->options;
     executor->counts.rejected++;
-    spin_unlock(&executor->source.lock);
+    quick_unlock(&executor->quick);
     if (!options->on_full) return refuse(entry, -EAGAIN);
     tine_future *theirs = NULL;
     int result = options->on_full(&entry->job, *future ? &theirs : NULL, deadline, options->ctx);
@@ -216,8 +218,10 @@ int tine_executor_submit(tine_executor *executor, const tine_job *job, tine_futu
     if (unlikely(!entry)) return -ENOMEM;
     tine_future *made = entry->future;
     int error = 0;
+    if (unlikely(is_full(executor)) && executor->options.when_full == TINE_WAIT_FOR_ROOM)
+        quick_relock_fully(&executor->quick);
     if (unlikely(load_relaxed(&executor->is_closed))) {
-        spin_unlock(&executor->source.lock);
+        quick_unlock(&executor->quick);
         error = refuse(entry, -EPIPE);
     } else if (unlikely(is_full(executor))) {
         error = overflow(self, executor, entry, &made, deadline);
@@ -230,7 +234,7 @@ int tine_executor_submit(tine_executor *executor, const tine_job *job, tine_futu
 }
 
 void tine__send_courier(struct fiber *self, tine_executor *executor, struct entry *courier) {
-    spin_lock(&executor->source.lock);
+    quick_lock(&executor->quick);
     bool has_stopped = executor->is_cancelled || (executor->is_closed && is_idle(executor));
     if (!has_stopped) enter(executor, courier);
     unlock_and_recruit(self, executor, &(struct queue){0});
@@ -239,7 +243,7 @@ void tine__send_courier(struct fiber *self, tine_executor *executor, struct entr
 
 bool tine__recall_courier(struct fiber *self, tine_executor *executor, struct entry *courier) {
     struct queue claimed = {0};
-    spin_lock(&executor->source.lock);
+    quick_lock(&executor->quick);
     bool was_waiting = courier->list != NULL;
     if (was_waiting) withdraw_entry(executor, courier, &claimed);
     unlock_and_recruit(self, executor, &claimed);
@@ -249,8 +253,11 @@ bool tine__recall_courier(struct fiber *self, tine_executor *executor, struct en
 /* Begins with the lock, and ends without. */
 static int wait_until_idle(struct fiber *self, tine_executor *executor, tine_time deadline,
                            unsigned flags) {
-    if (is_idle(executor)) return spin_unlock(&executor->source.lock), 0;
-    return wait_at(&executor->source, &executor->drainers, &(struct waiter){.fiber = self},
+    if (is_idle(executor)) return quick_unlock(&executor->quick), 0;
+    executor->has_drainers = true;
+    spin_lock(&executor->draining.lock);
+    quick_unlock(&executor->quick);
+    return wait_at(&executor->draining, &executor->drainers, &(struct waiter){.fiber = self},
                    deadline, flags | FOR_CHILDREN);
 }
 
@@ -258,14 +265,14 @@ int tine_executor_drain(tine_executor *executor, tine_time deadline) {
     struct fiber *self = current_fiber();
     if (!is_usable(executor) || is_job_of(self, executor)) return -EINVAL;
     if (wait_begin(self)) return -ECANCELED;
-    spin_lock(&executor->source.lock);
+    quick_lock(&executor->quick);
     return wait_until_idle(self, executor, deadline, 0);
 }
 
 static bool always(tine_executor *executor) { return executor != NULL; }
 
 static int cancel_all(struct fiber *self, tine_executor *executor) {
-    spin_lock(&executor->source.lock);
+    quick_lock(&executor->quick);
     executor->is_cancelled = true;
     struct list *runners = &executor->runners;
     for (struct link *link = runners->first; link; link = list_after(runners, link))
@@ -279,19 +286,19 @@ int tine_executor_shutdown(tine_executor *executor, tine_time deadline) {
     struct fiber *self = current_fiber();
     if (!is_usable(executor) || is_job_of(self, executor)) return -EINVAL;
     struct queue claimed = {0};
-    spin_lock(&executor->source.lock);
+    quick_lock(&executor->quick);
     executor->is_closed = true;
-    claim_all(&executor->source, &executor->submitters, -EPIPE, &claimed);
+    claim_all(&executor->quick.source, &executor->submitters, -EPIPE, &claimed);
     unlock_and_recruit(self, executor, &claimed);
     return tine_executor_drain(executor, deadline) == 0 ? 0 : cancel_all(self, executor);
 }
 
 tine_executor_counts tine_executor_count(tine_executor *executor) {
     if (!executor) tine__die("tine_executor_count", "the executor is NULL");
-    spin_lock(&executor->source.lock);
+    quick_lock(&executor->quick);
     tine_executor_counts counts = executor->counts;
     counts.running = executor->places_taken;
-    spin_unlock(&executor->source.lock);
+    quick_unlock(&executor->quick);
     return counts;
 }
 

@@ -13,6 +13,7 @@
 #include <tine/executor.h>
 
 #include "flow/stall.h"
+#include "sched/quick.h"
 #include "sync/future.h"
 
 struct entry {
@@ -34,11 +35,12 @@ struct runner {
     struct link link;
     tine_executor *executor;
     struct fiber *fiber;
+    bool has_listeners;      /* to run for its last job, and so has yet to leave `runners` */
     struct station *serving; /* the queue whose handler it is running, or NULL */
 };
 
 struct tine_executor {
-    struct source source; /* its lock is for all down to the next gap */
+    struct quick quick; /* for all down to the next gap */
     bool has_recruit;
     atomic_bool is_closed;
     atomic_bool is_cancelled;
@@ -46,9 +48,17 @@ struct tine_executor {
     unsigned places_taken;     /* by entries that are admitted or running */
     struct list admitted, queued, spare, runners;
     struct list submitters; /* each has an entry as its data */
+    bool has_drainers;
+    struct source draining; /* for the next; apart, so that they leave the lane open */
     struct list drainers;
     size_t spare_count;
     tine_executor_counts counts; /* but for `running`; couriers are not among the queued */
+
+    /* Hints; see runner.c. */
+    atomic_uint calls;
+    _Atomic uint64_t sampled_at;
+    _Atomic(struct worker *) flooded_from;
+    atomic_bool is_flooded;
 
     alignas(CACHE_LINE) tine_executor_options options; /* with the defaults filled in */
     char name[TINE_NAME_MAX + 1];
@@ -79,6 +89,11 @@ static inline bool must_retire(struct runner *runner) {
     struct worker *home = runner->fiber->home;
     return load_relaxed(&scope_of(runner)->is_cancelled) ||
            (home && load_relaxed(&home->agenda.turn));
+}
+
+/* Where a job with a future puts its value. */
+static inline void *out_of(struct entry *entry) {
+    return entry->job.size || entry->job.drop ? entry->future->value : NULL;
 }
 
 static inline int call_job(tine_executor *executor, const tine_job *job, void *out) {
@@ -124,7 +139,7 @@ static inline void put_in(struct list *list, struct entry *entry) {
     entry->list = list;
 }
 
-static inline void take_out(tine_executor *executor, struct entry *entry) {
+static ALWAYS_INLINE void take_out(tine_executor *executor, struct entry *entry) {
     list_remove(entry->list, &entry->link);
     if (entry->list == &executor->queued) {
         executor->counts.queued -= !entry->is_courier;
@@ -138,7 +153,7 @@ static inline bool is_full(tine_executor *executor) {
            executor->counts.queued >= executor->options.capacity;
 }
 
-static inline void enter(tine_executor *executor, struct entry *entry) {
+static ALWAYS_INLINE void enter(tine_executor *executor, struct entry *entry) {
     if (executor->places_taken < executor->options.limit) {
         executor->places_taken++;
         put_in(&executor->admitted, entry);
@@ -150,14 +165,15 @@ static inline void enter(tine_executor *executor, struct entry *entry) {
 }
 
 static inline void let_submitters_in(tine_executor *executor, struct queue *claimed) {
-    for (struct waiter *waiter; unlikely(executor->submitters.first) && !is_full(executor) &&
-                                (waiter = claim_next(&executor->source, &executor->submitters));) {
+    for (struct waiter *waiter;
+         !is_full(executor) &&
+         (waiter = claim_next(&executor->quick.source, &executor->submitters));) {
         enter(executor, waiter->data);
         queue_add(claimed, waiter->fiber);
     }
 }
 
-static inline void give_up_place(tine_executor *executor, struct queue *claimed) {
+static ALWAYS_INLINE void give_up_place(tine_executor *executor, struct queue *claimed) {
     struct entry *next = (struct entry *)executor->queued.first;
     if (next) {
         take_out(executor, next);
@@ -165,7 +181,7 @@ static inline void give_up_place(tine_executor *executor, struct queue *claimed)
     } else {
         executor->places_taken--;
     }
-    let_submitters_in(executor, claimed);
+    if (unlikely(executor->submitters.first)) let_submitters_in(executor, claimed);
 }
 
 /* For an entry that is waiting. */
@@ -183,19 +199,26 @@ static inline bool is_idle(tine_executor *executor) {
     return !executor->runners.first && !executor->has_recruit;
 }
 
+static ALWAYS_INLINE void tell_drainers_if_idle(tine_executor *executor, struct queue *claimed) {
+    if (!executor->has_drainers || !is_idle(executor)) return;
+    executor->has_drainers = false;
+    spin_lock(&executor->draining.lock);
+    claim_all(&executor->draining, &executor->drainers, 0, claimed);
+    spin_unlock(&executor->draining.lock);
+}
+
 /* Returns whether the caller must send a recruit. If not, the executor may be gone. */
-static inline bool unlock_executor(tine_executor *executor, struct queue *claimed) {
+static ALWAYS_INLINE bool unlock_executor(tine_executor *executor, struct queue *claimed) {
     bool recruits = executor->admitted.first && !executor->has_recruit &&
                     !load_relaxed(&executor->is_cancelled);
     executor->has_recruit |= recruits;
-    if (unlikely(executor->drainers.first) && is_idle(executor))
-        claim_all(&executor->source, &executor->drainers, 0, claimed);
-    spin_unlock(&executor->source.lock);
+    tell_drainers_if_idle(executor, claimed);
+    quick_unlock(&executor->quick);
     return recruits;
 }
 
-static inline void unlock_and_recruit(struct fiber *self, tine_executor *executor,
-                                      struct queue *claimed) {
+static ALWAYS_INLINE void unlock_and_recruit(struct fiber *self, tine_executor *executor,
+                                             struct queue *claimed) {
     if (unlock_executor(executor, claimed)) tine__send_recruit(self, executor);
     resume_all(self, claimed);
 }

@@ -44,7 +44,7 @@ int tine_outbox_commit(tine_outbox *outbox, tine_time deadline) {
     while (result >= 0 && outbox->events.first) {
         struct event *event = CONTAINER_OF(outbox->events.first, struct event, link);
         if (!posting->event)
-            *posting = (struct posting){event->message, strlen(event->message.topic), event,
+            *posting = (struct posting){&event->message, strlen(event->message.topic), event,
                                         .stops = true};
         posting->deadline = deadline;
         posting->error = 0;

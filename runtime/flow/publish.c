@@ -10,9 +10,7 @@ struct event *tine__event_new(const tine_message *message, size_t length) {
     if (!event) return NULL;
     atomic_init(&event->references, 1);
     event->message = *message;
-    event->message.data = message->data ? event->bytes : NULL;
-    event->message.topic = memcpy(event->bytes + message->size, message->topic, length + 1);
-    copy_value(event->bytes, message->data, message->size);
+    copy_bytes(&event->message, message, length, event->bytes);
     return event;
 }
 
@@ -35,10 +33,7 @@ void tine__report_to_bus(tine_bus *bus, const tine_message *message, int error, 
 /* Returns whether to go on. */
 OUT_OF_LINE static bool enqueue(struct fiber *self, tine_subscription *subscription,
                                 struct posting *posting) {
-    if (!posting->event) posting->event = tine__event_new(&posting->message, posting->length);
-    int result = posting->event
-                     ? tine__queue_put(self, subscription->queue, posting->event, posting->deadline)
-                     : -ENOMEM;
+    int result = tine__queue_put(self, subscription->queue, posting);
     posting->matched += result != QUEUE_IS_CLOSED && (result >= 0 || !posting->stops);
     posting->reached += result == 0;
     if (result >= 0) return true;
@@ -48,46 +43,58 @@ OUT_OF_LINE static bool enqueue(struct fiber *self, tine_subscription *subscript
         posting->stopped_in = bus;
         posting->stopped_at = subscription->route.order;
     } else if (bus->options.on_error) { /* the result does not say whose queue it was */
-        tine__report_to_bus(bus, &posting->message, result, subscription->ctx);
+        tine__report_to_bus(bus, posting->message, result, subscription->ctx);
     }
     return !posting->stops;
 }
 
-static ALWAYS_INLINE bool deliver(struct fiber *self, tine_subscription *subscription,
-                                  struct posting *posting) {
-    const tine_message *message = &posting->message;
-    if (subscription->condition &&
-        !subscription->condition(message->topic, message->data, message->size, subscription->ctx))
-        return true;
-    if (subscription->queue) return enqueue(self, subscription, posting);
-    posting->matched++;
-    posting->reached++;
-    int result =
-        subscription->handler(message->topic, message->data, message->size, subscription->ctx);
-    if (unlikely(result < 0))
-        tine__report_to_bus(subscription->bus, message, result, subscription->ctx);
-    return true;
-}
-
-/* With the lock, which it gives up. */
-static ALWAYS_INLINE void unlock_after(struct stripe *stripe, struct match *done) {
+/* The publisher is done with that match. `round` is to be taken off the list, unless it is NULL. */
+static ALWAYS_INLINE void pay_for(struct stripe *stripe, struct match *done, struct round *round) {
+    quick_lock(&stripe->quick);
+    if (round) list_remove(&stripe->rounds, &round->link);
     bool is_owed = done->is_owed;
-    spin_unlock(&stripe->lock);
+    quick_unlock(&stripe->quick);
     if (unlikely(is_owed)) tine__subscription_let_go((tine_subscription *)done->route);
 }
 
-static ALWAYS_INLINE void step_to(tine_bus *bus, struct stripe *stripe, struct round *round,
-                                  size_t index) {
-    /* Release: an unsubscriber that sees it frees what the last handler used. */
-    note_release(&round->at);
-    if (unlikely(bus->publishers_fence))
-        round->at = index;
-    else
-        store_release(&round->at, index);
-    atomic_signal_fence(memory_order_seq_cst);
-    if (likely(!round->is_disturbed)) return;
-    spin_lock(&stripe->lock);
-    unlock_after(stripe, &round->matches.list[index - 1]);
+OUT_OF_LINE static void step_with_care(tine_bus *bus, struct stripe *stripe, struct round *round,
+                                       struct match *next) {
+    if (bus->publishers_fence) round->at = next;
+    if (round->is_disturbed) pay_for(stripe, next - 1, NULL);
+}
+
+/* Returns the last that it got to. */
+static ALWAYS_INLINE struct match *call_matches(struct fiber *self, tine_bus *bus,
+                                                struct stripe *stripe, struct round *round,
+                                                struct posting *posting, uint64_t first) {
+    const tine_message *message = posting->message;
+    struct match *match = round->matches.list, *last = match + round->matches.count - 1;
+    bool takes_care = bus->publishers_fence || takes_notes();
+    size_t called = 0;
+    for (;;) {
+        tine_subscription *to = (tine_subscription *)match->route;
+        if (unlikely(!to || match->order < first) ||
+            (to->condition &&
+             !to->condition(message->topic, message->data, message->size, to->ctx))) {
+            /* Not for this one. */
+        } else if (to->queue) {
+            if (!enqueue(self, to, posting)) break;
+        } else {
+            called++;
+            int result = to->handler(message->topic, message->data, message->size, to->ctx);
+            if (unlikely(result < 0)) tine__report_to_bus(bus, message, result, to->ctx);
+        }
+        if (match == last) break;
+        if (unlikely(takes_care)) note_release(&round->at);
+        /* Release: an unsubscriber that sees it frees what the last handler used. */
+        store_release(&round->at, ++match);
+        atomic_signal_fence(memory_order_seq_cst);
+        if (unlikely(takes_care || load_relaxed(&round->is_disturbed)))
+            step_with_care(bus, stripe, round, match);
+    }
+    posting->matched += called;
+    posting->reached += called;
+    return match;
 }
 
 /* Skips the subscriptions before `first`. */
@@ -97,29 +104,20 @@ static ALWAYS_INLINE void go_round(struct fiber *self, tine_bus *bus, struct pos
     struct stripe *stripe = &bus->stripes[number];
     struct round round;
     round.fiber = self;
-    atomic_init(&round.at, 0);
     atomic_init(&round.is_disturbed, false);
-    spin_lock(&stripe->lock);
+    quick_lock(&stripe->quick);
     uint64_t id = stripe->next_id++;
-    struct search search = {posting->message.topic, posting->length, posting->is_announcement,
+    struct search search = {posting->message->topic, posting->length, posting->is_announcement,
                             (unsigned)number, id};
     tine__routes_match(&bus->routes, &search, &round.matches);
-    size_t count = unlikely(round.matches.is_short) ? 0 : round.matches.count, index = 0;
-    if (count) list_append(&stripe->rounds, &round.link);
-    spin_unlock(&stripe->lock);
+    bool has_any = round.matches.count && likely(!round.matches.is_short);
+    atomic_init(&round.at, round.matches.list);
+    if (has_any) list_append(&stripe->rounds, &round.link);
+    quick_unlock(&stripe->quick);
 
-    if (!posting->message.id) posting->message.id = id;
-    if (unlikely(posting->event) && !posting->event->message.id) posting->event->message.id = id;
-    if (likely(count)) {
-        for (;; step_to(bus, stripe, &round, ++index)) {
-            struct match *match = &round.matches.list[index];
-            bool goes_on = !match->route || match->order < first ||
-                           deliver(self, (tine_subscription *)match->route, posting);
-            if (index + 1 == count || !goes_on) break;
-        }
-        spin_lock(&stripe->lock);
-        list_remove(&stripe->rounds, &round.link);
-        unlock_after(stripe, &round.matches.list[index]);
+    if (!posting->message->id) posting->message->id = id;
+    if (likely(has_any)) {
+        pay_for(stripe, call_matches(self, bus, stripe, &round, posting, first), &round);
     } else if (unlikely(round.matches.is_short)) {
         if (!posting->error) posting->error = -ENOMEM;
         posting->stopped_in = bus;
@@ -136,7 +134,7 @@ OUT_OF_LINE static void catch_unmatched(tine_bus *bus, const tine_message *messa
     if (result < 0) tine__report_to_bus(bus, message, result, bus->options.ctx);
 }
 
-int tine__post(tine_bus *bus, struct posting *posting) {
+static ALWAYS_INLINE int post(tine_bus *bus, struct posting *posting) {
     struct fiber *self = current_fiber();
     if (wait_begin(self)) return -ECANCELED;
     if (unlikely(self->context.handlers >= MAX_NESTING)) return -ELOOP;
@@ -146,18 +144,20 @@ int tine__post(tine_bus *bus, struct posting *posting) {
          at && !(posting->stops && posting->error); at = at->options.parent, first = 0)
         go_round(self, at, posting, first);
     if (unlikely(!posting->matched) && !posting->error && !posting->is_announcement)
-        catch_unmatched(bus, &posting->message);
+        catch_unmatched(bus, posting->message);
     self->context.handlers--;
     return unlikely(posting->error) ? posting->error : (int)MIN(posting->matched, INT_MAX);
 }
 
-static ALWAYS_INLINE int send(tine_bus *bus, const tine_message *message, size_t *reached,
+int tine__post(tine_bus *bus, struct posting *posting) { return post(bus, posting); }
+
+static ALWAYS_INLINE int send(tine_bus *bus, tine_message *message, size_t *reached,
                               tine_time deadline) {
     ssize_t length = likely(bus) ? check_message(message) : -EINVAL;
     struct posting posting;
     /* Field by field, which is quicker than the string instruction that clears a whole struct. */
-    posting.message = *message;
-    posting.message.attempt = 1;
+    posting.message = message;
+    message->attempt = 1;
     posting.length = (size_t)length;
     posting.event = NULL;
     posting.deadline = deadline;
@@ -165,7 +165,7 @@ static ALWAYS_INLINE int send(tine_bus *bus, const tine_message *message, size_t
     posting.error = 0;
     posting.matched = posting.reached = posting.stopped_at = 0;
     posting.stopped_in = NULL;
-    int result = likely(length >= 0) ? tine__post(bus, &posting) : (int)length;
+    int result = likely(length >= 0) ? post(bus, &posting) : (int)length;
     if (posting.event)
         event_let_go(posting.event);
     else
@@ -180,5 +180,6 @@ int tine_bus_publish(tine_bus *bus, const char *topic, const void *data, size_t 
 }
 
 int tine_bus_send(tine_bus *bus, const tine_message *message, size_t *reached, tine_time deadline) {
-    return send(bus, message ? message : &(tine_message){0}, reached, deadline);
+    tine_message own = message ? *message : (tine_message){0};
+    return send(bus, &own, reached, deadline);
 }

@@ -301,7 +301,7 @@ tine_stream *tine_stream_map_parallel(tine_stream *stream, size_t concurrency, s
     concurrency = concurrency_or_default(concurrency);
     return tine__junction_new(stream, size, drop,
                               &(struct junction){.pump = pump_parallel_map,
-                                                 .capacity = concurrency,
+                                                 .capacity = MAX(concurrency, MERGE_CAPACITY),
                                                  .concurrency = concurrency,
                                                  .map = fn,
                                                  .ctx = ctx});

@@ -33,7 +33,7 @@ static void destroy(tine_queue *queue) {
 }
 
 void tine__queue_let_go(tine_queue *queue) {
-    spin_lock(&queue->source.lock);
+    quick_lock(&queue->quick);
     queue->references--;
     tine__dispatch(current_fiber(), queue);
 }
@@ -173,7 +173,7 @@ void tine__settle(struct fiber *self, tine_queue *queue, struct delivery *delive
     delivery->state = SETTLING;
     if (unlikely(result < 0) && !retries) give_up(self, queue, delivery, result);
     if (!retries) event_let_go(delivery->event);
-    spin_lock(&queue->source.lock);
+    quick_lock(&queue->quick);
     take_from_hand(queue, delivery);
     ++*(retries      ? &queue->counts.retried
         : result < 0 ? &queue->counts.failed
@@ -188,7 +188,8 @@ void tine__settle(struct fiber *self, tine_queue *queue, struct delivery *delive
 static bool has_room(tine_queue *queue) { return queue->counts.waiting < queue->options.capacity; }
 
 static bool let_publisher_in(tine_queue *queue, struct queue *claimed) {
-    struct waiter *waiter = has_room(queue) ? claim_next(&queue->source, &queue->publishers) : NULL;
+    struct waiter *waiter =
+        has_room(queue) ? claim_next(&queue->quick.source, &queue->publishers) : NULL;
     if (!waiter) return false;
     insert(queue, waiter->data);
     queue_add(claimed, waiter->fiber);
@@ -201,11 +202,11 @@ void tine__give_up_waiting(struct fiber *self, tine_queue *queue, int error) {
         extract(queue, delivery);
         queue->counts.in_hand++;
         let_publisher_in(queue, &claimed);
-        spin_unlock(&queue->source.lock);
+        quick_unlock(&queue->quick);
         resume_all(self, &claimed);
         give_up(self, queue, delivery, error);
         event_let_go(delivery->event);
-        spin_lock(&queue->source.lock);
+        quick_lock(&queue->quick);
         queue->counts.in_hand--;
         queue->counts.failed++;
         forget(queue, delivery);
@@ -219,7 +220,7 @@ static bool serve_puller(tine_queue *queue, struct queue *claimed) {
         struct waiter *waiter = (struct waiter *)link;
         tine_consumer *consumer = waiter->data;
         if (consumer->in_hand == consumer->limit) continue;
-        if (!claim_listed(&queue->source, pullers, waiter)) return true;
+        if (!claim_listed(&queue->quick.source, pullers, waiter)) return true;
         consumer->pulls--;
         waiter->data = tine__hand_to(consumer);
         queue_add(claimed, waiter->fiber);
@@ -232,11 +233,11 @@ static void serve_waiters(tine_queue *queue, struct queue *claimed) {
     while (serve_puller(queue, claimed) || let_publisher_in(queue, claimed)) continue;
     struct timer *earliest = queue->delayed.earliest;
     if (!earliest || earliest->deadline < queue->timekeeper_due)
-        claim_all(&queue->source, &queue->timekeeper, 0, claimed);
+        claim_all(&queue->quick.source, &queue->timekeeper, 0, claimed);
     if (queue->counts.waiting || queue->counts.in_hand) return;
-    claim_all(&queue->source, &queue->drainers, 0, claimed);
+    claim_all(&queue->quick.source, &queue->drainers, 0, claimed);
     for (struct waiter *waiter;
-         queue->is_closed && (waiter = claim_next(&queue->source, &queue->pullers));) {
+         queue->is_closed && (waiter = claim_next(&queue->quick.source, &queue->pullers));) {
         ((tine_consumer *)waiter->data)->pulls--;
         waiter->result = -EPIPE;
         queue_add(claimed, waiter->fiber);
@@ -247,7 +248,7 @@ void tine__dispatch(struct fiber *self, tine_queue *queue) {
     struct queue claimed = {0};
     if (unlikely(load_relaxed(&queue->is_abandoned)))
         tine__give_up_waiting(self, queue, -ECANCELED);
-    if (queue->source.waiters) serve_waiters(queue, &claimed);
+    if (queue->quick.source.waiters) serve_waiters(queue, &claimed);
 
     bool is_empty = !queue->counts.waiting && !queue->counts.in_hand;
     bool is_busy = !is_empty && (queue->handlers || queue->couriers);
@@ -267,7 +268,7 @@ void tine__dispatch(struct fiber *self, tine_queue *queue) {
     tine_subscription *subscription = queue->subscription;
     tine_executor *timekeepers = sends_timekeeper ? queue->bus->executor : NULL;
     if (sends_timekeeper) executor_hold(timekeepers);
-    spin_unlock(&queue->source.lock);
+    quick_unlock(&queue->quick);
 
     resume_all(self, &claimed);
     if (sends_courier) tine__send_courier(self, queue->options.executor, &queue->courier);
@@ -280,21 +281,30 @@ void tine__dispatch(struct fiber *self, tine_queue *queue) {
 }
 
 /* Returns with the lock, or else returns NULL. */
-static struct delivery *lock_with_delivery(tine_queue *queue, struct event *event) {
+static struct delivery *lock_with_delivery(tine_queue *queue, struct posting *posting) {
     const tine_queue_options *options = &queue->options;
-    tine_message message = event->message;
-    message.release = NULL;
-    message.attempt = 0;
-    uint64_t key = options->key ? options->key(&message, options->ctx) : 0;
-    spin_lock(&queue->source.lock);
+    const tine_message *message = posting->message;
+    uint64_t key = options->key ? options->key(message, options->ctx) : 0;
+    bool is_small = !message->release && message->size + posting->length < SMALL_MESSAGE;
+    if (!is_small && !posting->event &&
+        !(posting->event = tine__event_new(message, posting->length)))
+        return NULL;
+    quick_lock(&queue->quick);
     struct delivery *delivery = delivery_at(list_take(&queue->spare));
     if (unlikely(!delivery)) {
-        spin_unlock(&queue->source.lock);
+        quick_unlock(&queue->quick);
         if (!(delivery = allocate(sizeof *delivery))) return NULL;
-        spin_lock(&queue->source.lock);
+        quick_lock(&queue->quick);
     }
-    delivery->message = message;
-    delivery->event = event;
+    delivery->event = is_small ? NULL : posting->event;
+    delivery->message = (tine_message){.size = message->size, .id = message->id};
+    if (is_small) {
+        copy_bytes(&delivery->message, message, posting->length, delivery->small);
+    } else {
+        delivery->message.topic = posting->event->message.topic;
+        delivery->message.data = posting->event->message.data;
+        posting->event->references++;
+    }
     delivery->consumer = NULL;
     delivery->key = key;
     delivery->hashed.hash = hash_word(key, queue->bus->routes.seed);
@@ -310,27 +320,27 @@ static int wait_for_room(struct fiber *self, tine_queue *queue, struct delivery 
         insert(queue, delivery);
         return tine__dispatch(self, queue), 0;
     }
-    int error = tine__wait_or_relock(&queue->source, &queue->publishers,
+    int error = tine__wait_or_relock(&queue->quick.source, &queue->publishers,
                                      &(struct waiter){.fiber = self, .data = delivery}, deadline,
                                      FOR_CHILDREN);
     tine__end_stall(&stall);
     return error;
 }
 
-int tine__queue_put(struct fiber *self, tine_queue *queue, struct event *event,
-                    tine_time deadline) {
-    struct delivery *delivery = lock_with_delivery(queue, event);
+int tine__queue_put(struct fiber *self, tine_queue *queue, struct posting *posting) {
+    struct delivery *delivery = lock_with_delivery(queue, posting);
     if (!delivery) return -ENOMEM;
-    event->references++;
     tine_overflow policy = queue->options.when_full;
     struct event *dropped = NULL;
     int result = 0;
+    if (unlikely(!has_room(queue)) && policy == TINE_WAIT_FOR_ROOM)
+        quick_relock_fully(&queue->quick);
     if (unlikely(queue->is_closed || load_relaxed(&queue->options.executor->is_closed))) {
         result = queue->is_closed ? QUEUE_IS_CLOSED : -EPIPE;
     } else if (likely(has_room(queue))) {
         insert(queue, delivery);
     } else if (policy == TINE_WAIT_FOR_ROOM) {
-        if (!(result = wait_for_room(self, queue, delivery, deadline))) return 0;
+        if (!(result = wait_for_room(self, queue, delivery, posting->deadline))) return 0;
     } else if (policy == TINE_REJECT) {
         result = -EAGAIN;
     } else {
@@ -343,10 +353,10 @@ int tine__queue_put(struct fiber *self, tine_queue *queue, struct event *event,
     }
     if (unlikely(result)) {
         queue->counts.rejected += result < 0;
-        dropped = event;
+        dropped = delivery->event;
         recycle(queue, delivery);
     }
     tine__dispatch(self, queue);
-    if (unlikely(dropped)) event_let_go(dropped);
+    event_let_go(dropped);
     return result;
 }

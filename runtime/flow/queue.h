@@ -12,12 +12,15 @@
 
 #define QUEUE_IS_CLOSED 1
 
+/* Copying this much for each queue costs less than sharing it. */
+#define SMALL_MESSAGE 96
+
 enum delivery_state { SPARE, READY, BEHIND, DELAYED, IN_HAND, SETTLING };
 
 /* It lasts as long as its queue, so that a stale message can be told from a live one. */
 struct delivery {
     tine_message message;
-    struct event *event;
+    struct event *event; /* NULL if the data and topic are in `small` */
     enum delivery_state state;
     tine_consumer *consumer; /* that has it in hand */
     struct link place;       /* in the list that goes with its state */
@@ -26,6 +29,7 @@ struct delivery {
     uint64_t key;
     struct hashed hashed; /* while it leads its key */
     struct list followers;
+    alignas(max_align_t) char small[SMALL_MESSAGE];
 };
 
 struct tine_consumer {
@@ -42,7 +46,7 @@ struct tine_consumer {
 };
 
 struct tine_queue {
-    struct source source; /* its lock is for all down to the next gap, and for the consumers */
+    struct quick quick; /* for all down to the next gap, and for the consumers */
     bool is_closed, is_finishing, is_busy;
     atomic_bool is_abandoned; /* every message is given up */
     bool has_courier_coming, has_timekeeper;
@@ -75,7 +79,7 @@ tine_queue *tine__queue_new(tine_bus *bus, const tine_queue_options *options);
 void tine__queue_let_go(tine_queue *queue);
 
 /* Returns 0, QUEUE_IS_CLOSED or an error. */
-int tine__queue_put(struct fiber *self, tine_queue *queue, struct event *event, tine_time deadline);
+int tine__queue_put(struct fiber *self, tine_queue *queue, struct posting *posting);
 
 /* Its subscription has ended. The queue lets go of that when it is empty. */
 void tine__queue_finish(struct fiber *self, tine_queue *queue, bool delivers);

@@ -17,7 +17,7 @@
 
 #define MAX_BYTES ((size_t)1 << 46)
 #define CLOSED ((uint64_t)1 << 63) /* in `claimed` */
-#define QUIET_MOVES 256            /* after which a cursor is no longer watched */
+#define QUIET_MOVES 32             /* after which a cursor is no longer watched */
 
 struct cursor {
     alignas(2 * CACHE_LINE) _Atomic uint64_t at; /* neighbouring lines are fetched in pairs */
@@ -32,6 +32,7 @@ struct cursor {
 struct tine_ring_reader {
     struct cursor released;
     alignas(2 * CACHE_LINE) uint64_t at, limit; /* its own copy; how far it knows that it can go */
+    struct cursor *close_behind; /* the cursor that it nearly caught up with, or NULL */
     tine_ring *ring;
     tine_ring_reader *next;
     size_t leader_count;
@@ -191,12 +192,21 @@ static int wait_beyond(tine_ring *ring, tine_ring_reader *reader, uint64_t at, t
     struct cursor *own = reader ? &reader->released : &ring->published, *slowest = NULL;
     if (load_relaxed(&own->mover) != thread_of(self)) store_relaxed(&own->mover, thread_of(self));
     int error;
-    for (unsigned times = 0; (error = look(ring, reader, at, &slowest)) == -EAGAIN; times++) {
+    /* Each look takes a cache line from the other side, so one that has just found little waits. */
+    if (reader && reader->close_behind && deadline > TINE_NO_WAIT) {
+        linger(self, load_relaxed(&reader->close_behind->mover), 0);
+        linger(self, load_relaxed(&reader->close_behind->mover), 1);
+    }
+    unsigned times = 0;
+    for (; (error = look(ring, reader, at, &slowest)) == -EAGAIN; times++) {
         if (deadline <= TINE_NO_WAIT) return -ETIMEDOUT;
         if (!linger(self, load_relaxed(&slowest->mover), times) &&
             (error = wait_at_cursor(self, ring, reader, at, slowest, deadline)))
             break;
     }
+    if (reader)
+        reader->close_behind =
+            !error && !times && reader->limit - at <= ring->mask / 4 ? slowest : NULL;
     return error;
 }
 
@@ -267,8 +277,8 @@ OUT_OF_LINE static int read_slowly(tine_ring_reader *reader, size_t most, tine_s
                                    tine_time deadline) {
     if (!reader || !most || !span) return -EINVAL;
     if (wait_begin(current_fiber())) return -ECANCELED;
-    int error =
-        reader->at < reader->limit ? 0 : wait_beyond(reader->ring, reader, reader->at, deadline);
+    if (reader->at < reader->limit) return show_next(reader, most, span);
+    int error = wait_beyond(reader->ring, reader, reader->at, deadline);
     return error ? error : show_next(reader, most, span);
 }
 

@@ -46,7 +46,7 @@ struct matches {
     struct match *list;
     size_t count, room;
     bool is_unsorted, is_short; /* of memory */
-    struct match few[8];
+    struct match few[16];
 };
 
 struct search {

@@ -1,9 +1,16 @@
-/* Runs an executor's entries. */
+/* Runs an executor's entries.
+ *
+ * A job that takes less time than its cache lines take to change cores is best run by the worker
+ * that submits it. While such jobs come in a flood, idle workers are slow to take the recruit. */
 #include "flow/executor.h"
 #include "io/blocking.h"
 #include "sched/placement.h"
 #include "sync/call.h"
 #include "sync/report.h"
+
+#define CALLS_PER_SAMPLE 31
+#define TINY_JOB (MICROSECONDS(1) / 3)
+#define FLOOD_INTERVAL MICROSECONDS(1)
 
 void tine__report_failure(tine_executor *executor, int error) {
     if (executor->options.on_error)
@@ -12,9 +19,25 @@ void tine__report_failure(tine_executor *executor, int error) {
         report_lost_failure("a job of ", *executor->name ? executor->name : "an executor", error);
 }
 
-int tine__run_job(struct runner *runner, const tine_job *job, void *out) {
+OUT_OF_LINE static int call_and_sample(tine_executor *executor, const tine_job *job, void *out) {
+    uint64_t began = cpu_ticks(), interval = began - load_relaxed(&executor->sampled_at);
+    store_relaxed(&executor->sampled_at, began);
+    store_relaxed(&executor->calls, 0);
+    int result = call_job(executor, job, out);
+    if (cpu_ticks() - began > TINY_JOB)
+        store_relaxed(&executor->is_flooded, false);
+    else if (interval < CALLS_PER_SAMPLE * FLOOD_INTERVAL)
+        store_relaxed(&executor->is_flooded, true);
+    return result;
+}
+
+static ALWAYS_INLINE int run_job(struct runner *runner, const tine_job *job, void *out) {
     struct fiber *self = runner->fiber;
-    int result = call_job(runner->executor, job, out);
+    tine_executor *executor = runner->executor;
+    unsigned calls = load_relaxed(&executor->calls) + 1;
+    store_relaxed(&executor->calls, calls);
+    int result = likely(calls < CALLS_PER_SAMPLE) ? call_job(executor, job, out)
+                                                  : call_and_sample(executor, job, out);
     if (unlikely(load_relaxed(&self->locals))) tine__end_locals(self);
     if (unlikely(self->forker.open_forks || self->context.enclosing != scope_of(runner)))
         tine__die("tine_executor_submit", "a job must join its forks and close its scopes");
@@ -22,7 +45,11 @@ int tine__run_job(struct runner *runner, const tine_job *job, void *out) {
     return outcome_of_call(scope_of(runner), result, job->drop, out);
 }
 
-static struct entry *take(tine_executor *executor, struct runner *runner) {
+int tine__run_job(struct runner *runner, const tine_job *job, void *out) {
+    return run_job(runner, job, out);
+}
+
+static ALWAYS_INLINE struct entry *take(tine_executor *executor, struct runner *runner) {
     struct entry *entry = (struct entry *)executor->admitted.first;
     if (!entry || unlikely(load_relaxed(&executor->is_cancelled))) return NULL;
     take_out(executor, entry);
@@ -30,11 +57,21 @@ static struct entry *take(tine_executor *executor, struct runner *runner) {
     return entry;
 }
 
-static struct entry *next_and_unlock(struct runner *runner) {
+static ALWAYS_INLINE void leave(tine_executor *executor, struct runner *runner) {
+    list_remove(&executor->runners, &runner->link);
+}
+
+static ALWAYS_INLINE struct entry *take_or_leave(tine_executor *executor, struct runner *runner) {
+    struct entry *next = must_retire(runner) ? NULL : take(executor, runner);
+    if (!next) leave(executor, runner);
+    return next;
+}
+
+static ALWAYS_INLINE struct entry *next_and_unlock(struct runner *runner) {
     tine_executor *executor = runner->executor;
     struct queue claimed = {0};
     give_up_place(executor, &claimed);
-    struct entry *next = must_retire(runner) ? NULL : take(executor, runner);
+    struct entry *next = take_or_leave(executor, runner);
     unlock_and_recruit(runner->fiber, executor, &claimed);
     return next;
 }
@@ -43,16 +80,16 @@ static struct entry *next_and_unlock(struct runner *runner) {
 
 static struct entry *run_courier(struct runner *runner, struct entry *entry) {
     entry->job.run(runner, entry->job.arg);
-    spin_lock(&runner->executor->source.lock);
+    quick_lock(&runner->executor->quick);
     return next_and_unlock(runner);
 }
 
 static struct entry *run_without_future(struct runner *runner, struct entry *entry) {
     tine_executor *executor = runner->executor;
-    int error = tine__run_job(runner, &entry->job, NULL);
+    int error = run_job(runner, &entry->job, NULL);
     if (unlikely(error) && !(error == -ECANCELED && executor->is_cancelled))
         tine__report_failure(executor, error);
-    spin_lock(&executor->source.lock);
+    quick_lock(&executor->quick);
     executor->counts.completed++;
     entry->runner = NULL;
     if (executor->spare_count < TINE_DEFAULT_CAPACITY) {
@@ -67,16 +104,16 @@ static struct entry *run_without_future(struct runner *runner, struct entry *ent
 static struct entry *run_with_future(struct runner *runner, struct entry *entry) {
     tine_executor *executor = runner->executor;
     tine_future *future = entry->future;
-    int error = tine__run_job(runner, &entry->job, future->value);
+    int error = run_job(runner, &entry->job, out_of(entry));
     struct queue claimed = {0};
     spin_lock(&future->source.lock);
-    spin_lock(&executor->source.lock);
+    quick_lock(&executor->quick);
     executor->counts.completed++;
     entry->runner = NULL;
     give_up_place(executor, &claimed);
-    /* A listener may wait for the next job. */
-    struct entry *next =
-        future->listeners.first || must_retire(runner) ? NULL : take(executor, runner);
+    /* A listener may wait for the next job, and a drain waits for the listeners. */
+    runner->has_listeners = future->listeners.first != NULL;
+    struct entry *next = runner->has_listeners ? NULL : take_or_leave(executor, runner);
     bool recruits = unlock_executor(executor, &claimed);
     resume_all(runner->fiber, &claimed);
     if (unlikely(recruits)) {
@@ -96,15 +133,20 @@ static int run_entries(void *fallback) {
     runner.executor = executor;
     runner.fiber = self;
     runner.serving = NULL;
+    runner.has_listeners = false;
+    /* If it was stolen after all, the flood may well be over. */
+    if (load_relaxed(&executor->is_flooded) && load_relaxed(&executor->flooded_from) != self->home)
+        store_relaxed(&executor->is_flooded, false);
     /* Its scope is nested in none, since a shutdown finds it through `runners`. */
     tine_scope *outer = self->scope;
     self->context.enclosing = NULL;
     begin_calls(self, &runner.storage, executor->name)->is_runner = true;
 
-    spin_lock(&executor->source.lock);
+    quick_lock(&executor->quick);
     executor->has_recruit = false;
     list_append(&executor->runners, &runner.link);
     struct entry *entry = take(executor, &runner);
+    if (!entry) leave(executor, &runner);
     unlock_and_recruit(self, executor, &(struct queue){0});
     while (entry) {
         if (unlikely(cpu_fp_mode() != entry->fp_mode)) cpu_set_fp_mode(entry->fp_mode);
@@ -112,9 +154,11 @@ static int run_entries(void *fallback) {
                 : entry->is_courier ? run_courier(&runner, entry)
                                     : run_without_future(&runner, entry);
     }
-    spin_lock(&executor->source.lock);
-    list_remove(&executor->runners, &runner.link);
-    unlock_and_recruit(self, executor, &(struct queue){0});
+    if (unlikely(runner.has_listeners)) {
+        quick_lock(&executor->quick);
+        leave(executor, &runner);
+        unlock_and_recruit(self, executor, &(struct queue){0});
+    }
 
     end_calls(self, outer);
     self->context.enclosing = outer;
@@ -140,13 +184,13 @@ int tine__discard_waiting(struct fiber *self, tine_executor *executor, int why,
                                                                         : executor->queued.first);
         struct queue claimed = {0};
         withdraw_entry(executor, entry, &claimed);
-        spin_unlock(&executor->source.lock);
+        quick_unlock(&executor->quick);
         resume_all(self, &claimed);
         count += !entry->is_courier && count < INT_MAX;
         if (why != -ESHUTDOWN && !entry->future && !entry->is_courier)
             tine__report_failure(executor, why);
         tine__discard(self, entry, why);
-        spin_lock(&executor->source.lock);
+        quick_lock(&executor->quick);
     }
     return count;
 }
@@ -157,11 +201,11 @@ static bool has_no_runner(tine_executor *executor) { return !executor->runners.f
 static void lose_recruit(tine_executor *executor, int error) {
     struct fiber *self = current_fiber();
     struct queue claimed = {0};
-    spin_lock(&executor->source.lock);
+    quick_lock(&executor->quick);
     tine__discard_waiting(self, executor, error, has_no_runner);
     executor->has_recruit = false;
-    if (is_idle(executor)) claim_all(&executor->source, &executor->drainers, 0, &claimed);
-    spin_unlock(&executor->source.lock);
+    tell_drainers_if_idle(executor, &claimed);
+    quick_unlock(&executor->quick);
     resume_all(self, &claimed);
 }
 
@@ -170,9 +214,11 @@ static void lose_stackless_recruit(void *fallback) {
 }
 
 void tine__send_recruit(struct fiber *self, tine_executor *executor) {
-    int error = executor->options.on_threads
-                    ? tine__crew_submit(&executor->crew, &executor->errand)
-                    : submit_with_fallback(self, executor->scope, run_entries, &executor->fallback);
+    struct job job = job_with_fallback(executor->scope, run_entries, &executor->fallback);
+    job.belongs_here = self->home && load_relaxed(&executor->is_flooded);
+    store_relaxed(&executor->flooded_from, self->home);
+    int error = executor->options.on_threads ? tine__crew_submit(&executor->crew, &executor->errand)
+                                             : submit(self, job);
     if (unlikely(error)) lose_recruit(executor, error);
 }
 

@@ -55,7 +55,7 @@ static size_t move_locked(struct backlog *from, struct backlog *to, bool is_forw
     store_relaxed(&from->count, backlog_count(from) - moving);
     to->batch += moving;
     store_relaxed(&to->seen_at, 0);
-    store_relaxed(&to->has_forwarded, is_forwarding);
+    store_relaxed(&to->is_on_purpose, is_forwarding);
     store_relaxed(&to->count, present + moving);
     return moving;
 }

@@ -17,6 +17,7 @@ struct job {
     tine_scope *scope;
     uint32_t fp_mode;
     bool has_fallback; /* `arg` begins with a function to call if there is no stack */
+    bool belongs_here; /* it is better off waiting for this worker than moving to an idle one */
 };
 
 /* All-zero is empty. */
@@ -26,7 +27,7 @@ struct backlog {
     size_t oldest, capacity, batch;
     struct job *jobs;
     _Atomic uint64_t seen_at;  /* by a thief, in ticks; an addition to an empty ring zeroes it */
-    atomic_bool has_forwarded; /* hint: the jobs in it were sent on purpose */
+    atomic_bool is_on_purpose; /* hint: its jobs were forwarded, or belong here */
     atomic_bool is_large;      /* worth shrinking; written under the lock */
 };
 
@@ -63,11 +64,17 @@ static ALWAYS_INLINE bool backlog_add(struct backlog *backlog, struct job job) {
     size_t count = backlog_count(backlog);
     bool fits = likely(count < backlog->capacity) || tine__backlog_grow(backlog, count + 1);
     if (likely(fits)) {
-        if (count == 0) {
-            store_relaxed(&backlog->seen_at, 0);
-            store_relaxed(&backlog->has_forwarded, false);
-        }
-        *backlog_at(backlog, count) = job;
+        if (count == 0) store_relaxed(&backlog->seen_at, 0);
+        if (count == 0 || !job.belongs_here)
+            store_relaxed(&backlog->is_on_purpose, job.belongs_here);
+        /* Field by field, since a copy of the whole would stall on the stores of its flags. */
+        struct job *place = backlog_at(backlog, count);
+        place->fn = job.fn;
+        place->arg = job.arg;
+        place->scope = job.scope;
+        place->fp_mode = job.fp_mode;
+        place->has_fallback = job.has_fallback;
+        place->belongs_here = job.belongs_here;
         store_relaxed(&backlog->count, count + 1);
         backlog->batch++;
     }

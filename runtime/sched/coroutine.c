@@ -1,5 +1,6 @@
 #include "sched/coroutine.h"
 
+#include "sched/blocks.h"
 #include "sched/placement.h"
 #include "sched/wait.h"
 #include "sched/worker.h"
@@ -7,6 +8,7 @@
 /* Of address space, for each worker. Most stacks have touched only a page of theirs. */
 #define CACHE_WHILE_BUSY (1024 * DEFAULT_COROUTINE_STACK)
 #define CACHE_WHILE_IDLE (8 * DEFAULT_COROUTINE_STACK)
+#define BLOCKS_WHILE_IDLE 64
 
 static struct fiber **cache_for(struct agenda *agenda, size_t stack_size) {
     return &agenda->cached[__builtin_ctzl(stack_size / MIN_COROUTINE_STACK)];
@@ -34,14 +36,21 @@ static void cache(struct agenda *agenda, struct fiber *self) {
     agenda->cached_bytes += self->strand.stack.size;
 }
 
-bool tine__can_trim(struct worker *self) { return self->agenda.cached_bytes > CACHE_WHILE_IDLE; }
+bool tine__can_trim(struct worker *self) {
+    return self->agenda.cached_bytes > CACHE_WHILE_IDLE ||
+           self->agenda.block_count > BLOCKS_WHILE_IDLE;
+}
 
 void tine__trim(struct worker *self) {
+    free_kept_blocks(&self->agenda);
     shrink_cache(&self->agenda, CACHE_WHILE_IDLE);
     tine__stack_flush();
 }
 
-void tine__end_coroutines(struct worker *self) { shrink_cache(&self->agenda, 0); }
+void tine__end_coroutines(struct worker *self) {
+    free_kept_blocks(&self->agenda);
+    shrink_cache(&self->agenda, 0);
+}
 
 static ALWAYS_INLINE void run(struct fiber *self) {
     tine_scope *scope = self->job.scope;

@@ -96,6 +96,11 @@ static ALWAYS_INLINE struct fiber *current_fiber(void) {
     return likely(fiber) ? fiber : tine__thread_fiber();
 }
 
+/* An address that stands for the thread that it is on. */
+static inline uintptr_t thread_of(struct fiber *self) {
+    return self->home ? (uintptr_t)self->home : (uintptr_t)self;
+}
+
 void tine__locate_stack(struct fiber *self);
 
 /* Finding a thread's stack can take a read of /proc, so it is left until it is needed. */

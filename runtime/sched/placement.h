@@ -54,12 +54,15 @@ static ALWAYS_INLINE int submit(struct fiber *self, struct job job) {
     return 0;
 }
 
-/* The same for fn(fallback). If there turns out to be no stack for it, *fallback is called instead.
- */
+/* For fn(fallback). If there turns out to be no stack for it, *fallback is called instead. */
+static ALWAYS_INLINE struct job job_with_fallback(tine_scope *scope, coroutine_fn *fn,
+                                                  void (**fallback)(void *)) {
+    return (struct job){.fn = fn, .arg = fallback, .scope = scope, .has_fallback = true};
+}
+
 static ALWAYS_INLINE int submit_with_fallback(struct fiber *self, tine_scope *scope,
                                               coroutine_fn *fn, void (**fallback)(void *)) {
-    return submit(self,
-                  (struct job){.fn = fn, .arg = fallback, .scope = scope, .has_fallback = true});
+    return submit(self, job_with_fallback(scope, fn, fallback));
 }
 
 /* Sends some of the backlog to a worker with less to do. Returns false if there is none. */
@@ -83,8 +86,8 @@ static ALWAYS_INLINE bool take_job(struct worker *self, tine_scope *scope, struc
         enum backlog_end end = is_fresh && !is_overdue ? NEW_END : OLD_END;
         struct job *job = backlog_peek(backlog, end);
         bool fits = job && (!scope || job->scope == scope);
-        bool stays =
-            fits && (!may_forward || job->scope->migrates || was_brief(self->scheduler, job->fn));
+        bool stays = fits && (!may_forward || job->scope->migrates || job->belongs_here ||
+                              was_brief(self->scheduler, job->fn));
         if (stays) {
             *out = *job;
             backlog_drop(backlog, end);

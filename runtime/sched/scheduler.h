@@ -15,6 +15,7 @@
 #define POOL_NAME_MAX 10 /* leaves room for "-4095" in the 15 bytes of a thread's name */
 
 #define STACK_SIZES 17 /* the powers of two from MIN_COROUTINE_STACK to MAX_COROUTINE_STACK */
+#define BLOCK_SIZES 6  /* in cache lines; see blocks.h */
 #define BRIEF_FUNCTIONS 64
 
 /* See agenda.h. */
@@ -55,6 +56,8 @@ struct agenda {
     unsigned extra_runners;
     struct fiber *cached[STACK_SIZES]; /* idle fibers for coroutines */
     size_t cached_bytes;
+    void *blocks[BLOCK_SIZES];
+    size_t block_count;
 
     alignas(CACHE_LINE) struct spinlock timer_lock;
     struct timers timers;

@@ -16,8 +16,8 @@
 #define YIELD_INTERVAL MICROSECONDS(5)
 #define WORTH_STEALING (MICROSECONDS(1) / 2)
 #define VAIN_STEALS_ALLOWED 64
-/* A job that was sent to a busy worker on purpose is left there until that one's next turn. */
-#define FORWARDED_PATIENCE MICROSECONDS(400)
+/* A job that was given to a busy worker on purpose is left there until that one's next turn. */
+#define PURPOSE_PATIENCE MICROSECONDS(400)
 
 struct search {
     struct worker *self;
@@ -61,7 +61,7 @@ static bool try_backlog(struct search *search, struct worker *victim, int kind) 
     if (seen_at && !backlog_count(backlog)) return false;
     if (!seen_at) store_relaxed(&backlog->seen_at, seen_at = search->now);
     if (backlog_count(backlog) && load_relaxed(&victim->agenda.is_idle)) return false;
-    uint64_t patience = load_relaxed(&backlog->has_forwarded) ? FORWARDED_PATIENCE : PATIENCE;
+    uint64_t patience = load_relaxed(&backlog->is_on_purpose) ? PURPOSE_PATIENCE : PATIENCE;
     if (seen_at + patience - search->now < patience + LONGEST_RIPENING) {
         search->ripe_at = search->now + PATIENCE;
         return false;

@@ -58,7 +58,7 @@ static int run(void *fallback) {
 }
 
 static tine_future *start(tine_scope *scope, struct call *call) {
-    call->future.references++;
+    count_references(&call->future, 1);
     call->fallback = finish_without_stack;
     call->scope = NULL;
     call->future.interrupt = interrupt;

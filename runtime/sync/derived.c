@@ -96,7 +96,7 @@ static tine_future *derive(tine_future *const *inputs, size_t count, size_t size
     if (!future) return NULL;
     struct fiber *self = current_fiber();
     struct derived *derived = (struct derived *)future;
-    future->references++;
+    count_references(future, 1);
     future->on_failure_from_outside = on_failure_from_outside;
     derived->rule = rule_to_follow;
     derived->fn = fn;

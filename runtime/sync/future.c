@@ -1,5 +1,6 @@
 #include "sync/future.h"
 
+#include "sched/blocks.h"
 #include "sync/report.h"
 #include "sync/select.h"
 
@@ -15,11 +16,14 @@ struct listening {
 
 tine_future *tine__future_new(size_t head_size, size_t size, tine_drop *drop) {
     head_size = round_up(head_size, alignof(max_align_t));
-    tine_future *future = size < PTRDIFF_MAX - head_size ? allocate(head_size + size) : NULL;
+    tine_future *future =
+        size < PTRDIFF_MAX - head_size ? allocate_block(current_fiber(), head_size + size) : NULL;
     if (!future) return NULL;
     /* Less than the whole, which compilers would clear with a slow string instruction. */
     memset(future, 0, offsetof(tine_future, references));
-    future->references = future->holders = 1;
+    atomic_init(&future->references, 1);
+    future->holders = 1;
+    future->block_size = head_size + size;
     future->size = size;
     future->drop = drop;
     future->value = (char *)future + head_size;
@@ -38,20 +42,16 @@ static void unlock(tine_future *future) { spin_unlock(&future->source.lock); }
 static void run_listeners(struct fiber *self, struct list listeners, bool may_nest);
 
 static void drop_and_free(struct fiber *self, struct listener *disposal) {
-    (void)self;
     tine_future *future = disposal->future;
     future->drop(future->value);
-    free(future);
+    free_block(self, future, future->block_size);
 }
 
-static void let_go_and_unlock(tine_future *future) {
-    bool is_last = --future->references == 0;
-    unlock(future);
-    if (!is_last) return;
+static void destroy(tine_future *future) {
     if (future->must_be_seen && !future->heirs) report_lost_failure("a future", "", future->error);
     if (future->lender) tine__future_let_go(future->lender);
     if (future->lender || future->error || !future->drop || future->has_given_up_value) {
-        free(future);
+        free_block(current_fiber(), future, future->block_size);
         return;
     }
     struct list alone = {0};
@@ -60,9 +60,15 @@ static void let_go_and_unlock(tine_future *future) {
     run_listeners(current_fiber(), alone, true);
 }
 
+static void let_go_and_unlock(tine_future *future) {
+    bool is_last = count_references(future, -1) == 0;
+    unlock(future);
+    if (is_last) destroy(future);
+}
+
 void tine__future_hold(tine_future *future) {
     lock(future);
-    future->references++;
+    count_references(future, 1);
     unlock(future);
 }
 
@@ -106,7 +112,8 @@ static void finish_and_unlock(struct fiber *self, tine_future *future, int error
     struct list listeners = future->listeners;
     future->listeners.first = NULL;
     future->error = error;
-    future->is_done = true;
+    note_release(future);
+    store_release(&future->is_done, true); /* publishes the value to tine_future_await */
     for (struct waiter *waiter; (waiter = claim_next(&future->source, &future->waiters));) {
         waiter->result = deliver(future, waiter->data);
         queue_add(&claimed, waiter->fiber);
@@ -141,7 +148,7 @@ void tine__future_conclude(struct fiber *self, tine_future *future, int error, b
         return;
     }
     bool is_last = future->references == 1;
-    future->references -= !is_last;
+    if (!is_last) count_references(future, -1);
     future->must_be_seen = must_be_seen && error && error != -ECANCELED;
     finish_and_unlock(self, future, error, false);
     if (is_last) tine__future_let_go(future);
@@ -170,7 +177,7 @@ int tine_future_fail(tine_future *future, int error) {
     if (!future || !lock_if_pending(future)) return -EALREADY;
     struct fiber *self = current_fiber();
     if (future->interrupt) future->interrupt(self, future);
-    future->references++;
+    count_references(future, 1);
     future->is_failed_from_outside = true;
     future->is_decided = true;
     finish_and_unlock(self, future, error, true);
@@ -185,6 +192,11 @@ int tine_future_await(tine_future *future, void *value, tine_time deadline) {
     struct fiber *self = current_fiber();
     if (wait_begin(self)) return -ECANCELED;
     if (!future) return -ENOMEM;
+    if (load_acquire(&future->is_done) && !future->error) {
+        note_acquire(future);
+        copy_value(value, future->value, future->size);
+        return 0;
+    }
     int result;
     lock(future);
     if (future->is_done) {
@@ -220,7 +232,7 @@ bool tine_future_is_done(tine_future *future) {
 tine_future *tine_future_retain(tine_future *future) {
     if (!future) return NULL;
     lock(future);
-    future->references++;
+    count_references(future, 1);
     future->holders++;
     unlock(future);
     return future;
@@ -228,6 +240,13 @@ tine_future *tine_future_retain(tine_future *future) {
 
 void tine_future_free(tine_future *future) {
     if (!future) return;
+    /* Whoever let go of the last other reference, or completed it, has unlocked. */
+    if (load_acquire(&future->references) == 1 && load_acquire(&future->is_done) &&
+        !load_acquire(&future->source.lock.is_held)) {
+        note_acquire(&future->source.lock);
+        destroy(future);
+        return;
+    }
     lock(future);
     if (--future->holders == 0 && future->is_promise && !future->is_done) {
         finish_and_unlock(current_fiber(), future, -EPIPE, true);
@@ -256,7 +275,7 @@ void tine__future_add_listener(struct fiber *self, struct listener *listener, bo
     tine_future *future = listener->future;
     struct list now = {0};
     lock(future);
-    future->references++;
+    count_references(future, 1);
     future->heirs += is_heir;
     list_append(future->is_done ? &now : &future->listeners, &listener->link);
     unlock(future);

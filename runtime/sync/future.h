@@ -1,7 +1,8 @@
 /* The inside of a future.
  *
- * Every look at one is under its lock, and a completer touches it after unlocking only through the
- * reference that a listener holds. So a waiter may free it as soon as it has the outcome. */
+ * Every change to one is under its lock, and a completer touches it after unlocking only through
+ * the reference that a listener holds. Freeing it waits for the lock. So a waiter may free it as
+ * soon as it has the outcome. */
 #ifndef TINE_SYNC_FUTURE_H
 #define TINE_SYNC_FUTURE_H
 
@@ -20,7 +21,7 @@ struct tine_future {
     struct source source; /* its lock is for all that changes */
     struct list waiters, listeners;
     int error;
-    bool is_done;
+    atomic_bool is_done;
     bool is_promise;
     bool must_be_seen; /* its error came from a call, and nobody has had it yet */
     bool has_given_up_value;
@@ -33,16 +34,23 @@ struct tine_future {
     void (*on_failure_from_outside)(tine_future *future);
     tine_future *lender; /* whose value it has; it holds a reference, and has no lender itself */
     /* All of the above start as zero. */
-    size_t references;
+    atomic_size_t references;
     size_t holders;           /* the references that users have, and so could complete it through */
     struct listener disposal; /* a drop may free the next future of a chain, so it runs as one */
-    size_t size;
+    size_t size, block_size;  /* of its value, and of all of it */
     tine_drop *drop;
     void *value; /* in its own allocation, or else in the lender's */
 };
 
 /* A pending future with one holder, at the start of `head_size` bytes; or NULL. */
 tine_future *tine__future_new(size_t head_size, size_t size, tine_drop *drop);
+
+/* With the lock, or before it is shared. Release: pairs with the look in tine_future_free. */
+static inline size_t count_references(tine_future *future, int change) {
+    size_t references = load_relaxed(&future->references) + (size_t)change;
+    store_release(&future->references, references);
+    return references;
+}
 
 /* A reference that does not count as a holder. */
 void tine__future_hold(tine_future *future);

@@ -8,10 +8,6 @@
 #define LINGER (MICROSECONDS(1) / 2)
 #define LINGERS_WHEN_IDLE 4
 
-static inline uintptr_t thread_of(struct fiber *self) {
-    return self->home ? (uintptr_t)self->home : (uintptr_t)self;
-}
-
 /* `other` is where the other end last ran, and `times` how often the caller has lingered already.
  * Returns whether it did so again. */
 static inline bool linger(struct fiber *self, uintptr_t other, unsigned times) {
