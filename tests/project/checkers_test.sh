@@ -59,6 +59,13 @@ test_tsan_makes_no_false_report() {
     for program in ./static ./shared; do TSAN_OPTIONS=atexit_sleep_ms=0 expect_no_report $program; done
 }
 
+test_sanitizers_make_no_false_report_about_the_async_patterns() {
+    build patterns -fsanitize=address
+    expect_no_report ./static
+    build patterns -fsanitize=thread
+    TSAN_OPTIONS=atexit_sleep_ms=0 expect_no_report ./static
+}
+
 test_tsan_finds_planted_bugs() {
     build planted -fsanitize=thread
     export TSAN_OPTIONS=halt_on_error=1

@@ -35,6 +35,15 @@ test_heartbeat_stops_at_its_deadline_with_a_right_result() {
     expect_equal "$result" "$a"
 }
 
+test_shop_sheds_its_peak_and_loses_no_accepted_order() {
+    local summary shed accepted
+    summary=$(shop 1800 | tail -2)
+    read -r shed accepted < <(sed -nE 's/1800 orders: (.*) shed, (.*) accepted.*/\1 \2/p' <<<"$summary")
+    ((shed > 0 && accepted >= 200 && shed + accepted == 1800)) || fail "$summary"
+    [[ $summary == *"$accepted stored, 0 out of sequence"*"$accepted mails, $accepted texts, $accepted points"* ]] ||
+        fail "$summary"
+}
+
 test_uts_reproduces_the_published_counts() {
     expect_equal "$(uts T1 | sed -n 1p)" "T1: 4130071 nodes, depth 10"
     expect_equal "$(uts T3 | sed -n 1p)" "T3: 4112897 nodes, depth 1572"
