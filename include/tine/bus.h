@@ -7,7 +7,8 @@
 
 #define TINE_TOPIC_MAX 255
 
-/* Their data is the tine_bus *. They go only to subscriptions with exactly that pattern. */
+/* Their data is the tine_bus *, which a parent's queue may outlast. They go only to subscriptions
+ * with exactly that pattern. */
 #define TINE_BUS_STARTED "tine.bus.started"
 #define TINE_BUS_CLOSING "tine.bus.closing"
 
@@ -89,7 +90,7 @@ TINE__API int tine_bus_publish(tine_bus *bus, const char *topic, const void *dat
 TINE__API int tine_bus_send(tine_bus *bus, const tine_message *message, size_t *reached,
                             tine_time deadline);
 
-/* Waits until no queue of this bus has an event for a handler.
+/* Waits until all queues that have a handler are empty.
  * Returns 0, -EINVAL (inside a handler), -ETIMEDOUT or -ECANCELED. */
 TINE__API int tine_bus_drain(tine_bus *bus, tine_time deadline);
 
@@ -106,8 +107,9 @@ TINE__API tine_outbox *tine_outbox_new(tine_bus *bus, size_t capacity);
 /* Copies the message. Returns 0, -EAGAIN (full), -EINVAL, -ENAMETOOLONG or -ENOMEM. */
 TINE__API int tine_outbox_add(tine_outbox *outbox, const tine_message *message);
 
-/* Publishes them in order. May wait. Returns 0, or an error as from a publish; then it has stopped
- * at the queue that refused, and another commit goes on from exactly there. */
+/* Publishes them in order. May wait. Returns 0, -EBUSY (inside its own commit), or an error as from
+ * a publish; then it has stopped at the queue that refused, and another commit goes on from exactly
+ * there. */
 TINE__API int tine_outbox_commit(tine_outbox *outbox, tine_time deadline);
 
 /* How many events it holds. */

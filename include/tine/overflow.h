@@ -5,7 +5,7 @@
 #define TINE_DEFAULT_CAPACITY 1024
 
 typedef enum tine_overflow {
-    TINE_WAIT_FOR_ROOM, /* until the deadline */
+    TINE_WAIT_FOR_ROOM, /* until the deadline; but it overfills the queue rather than deadlock */
     TINE_REJECT,        /* with -EAGAIN */
     TINE_DROP_NEWEST,
     TINE_DROP_OLDEST,

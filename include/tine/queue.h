@@ -49,8 +49,8 @@ TINE__API int tine_queue_join(tine_queue *queue, const tine_consumer_options *op
 TINE__API int tine_consumer_pull(tine_consumer *consumer, const tine_message **out,
                                  tine_time deadline);
 
-/* A negative result has the message tried again, or given up. Returns 0, or -EINVAL if the consumer
- * does not have it. */
+/* A negative result has the message tried again, or given up; -ENOTRECOVERABLE at once. Returns 0,
+ * or -EINVAL if the consumer does not have it. */
 TINE__API int tine_consumer_settle(tine_consumer *consumer, const tine_message *message,
                                    int result);
 
@@ -62,7 +62,7 @@ TINE__API void tine_consumer_leave(tine_consumer *consumer);
 TINE__API void tine_queue_close(tine_queue *queue);
 
 /* Waits until every message is settled for good.
- * Returns 0, -EINVAL (inside a handler), -ETIMEDOUT or -ECANCELED. */
+ * Returns 0, -EINVAL (inside a handler, or a job of its executor), -ETIMEDOUT or -ECANCELED. */
 TINE__API int tine_queue_drain(tine_queue *queue, tine_time deadline);
 
 TINE__API tine_queue_counts tine_queue_count(tine_queue *queue);

@@ -47,7 +47,8 @@ TINE__API int tine_ring_read(tine_ring_reader *reader, size_t most, tine_span *s
 /* The reader is done with them. It may lower `count` first. */
 TINE__API void tine_ring_release(tine_ring_reader *reader, const tine_span *span);
 
-/* Refuses further claims. */
+/* Refuses further claims. With a single producer, it also gives up one that is not yet published.
+ */
 TINE__API void tine_ring_close(tine_ring *ring);
 
 /* Frees its readers too. Every call on them but a close must have returned. NULL is allowed. */

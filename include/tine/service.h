@@ -25,8 +25,8 @@ TINE__API void tine_service_wake(tine_service *service);
 
 /* Lets the current run end, and any that a wake-up has asked for; then frees the service. At the
  * deadline, or if the caller is cancelled, it cancels those runs, and still waits for them.
- * Returns 0, -ETIMEDOUT, -ECANCELED or -ENOMEM (it never got a stack); or -EINVAL from a run,
- * having done nothing. */
+ * Returns 0; -ETIMEDOUT or -ECANCELED if it cancelled a run; -ENOMEM if it never got a stack; or
+ * -EINVAL from a run, having done nothing. */
 TINE__API int tine_service_stop(tine_service *service, tine_time deadline);
 
 #endif

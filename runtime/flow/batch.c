@@ -88,7 +88,7 @@ static int next_batch(tine_stream *stream, tine_time deadline) {
     if (result) return stream_follow(stream, batches->upstream, result);
     result = gather(batches->upstream, gathering, MIN(deadline, batches->due));
     if (!tine_stream_is_over(batches->upstream) &&
-        (result == -ECANCELED || (result == -ETIMEDOUT && deadline < batches->due)))
+        (result == -ECANCELED || (result == -ETIMEDOUT && !has_expired(batches->due))))
         return result;
     *(tine_batch *)stream->slot = gathering->batch;
     *gathering = begin_gathering(batches->upstream, gathering->most);

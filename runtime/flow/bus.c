@@ -173,9 +173,16 @@ void tine_bus_unsubscribe(tine_subscription *subscription) {
     list_remove(&bus->subscriptions, &subscription->link);
     quick_unlock(&bus->stripes[0].quick);
     shield(self);
-    if (subscription->queue) tine__queue_finish(self, subscription->queue, waits);
+    tine_queue *queue = subscription->queue;
+    if (queue) tine__queue_finish(self, queue, waits);
     tine__subscription_let_go(subscription);
-    if (waits) tine_event_wait(&is_gone, TINE_FOREVER);
+    bool stands_in = queue && is_job_of(self, queue->options.executor);
+    for (tine_time pause = 0; waits;) {
+        if (stands_in) tine__stand_in(self, queue);
+        waits =
+            tine_event_wait(&is_gone, stands_in ? next_look(&pause, TINE_FOREVER) : TINE_FOREVER);
+    }
+    if (queue) tine__queue_let_go(queue);
     unshield(self);
 }
 
@@ -184,9 +191,41 @@ tine_queue_counts tine_subscription_count(tine_subscription *subscription) {
     return subscription->queue ? tine_queue_count(subscription->queue) : (tine_queue_counts){0};
 }
 
+/* Handlers may subscribe and unsubscribe meanwhile, so the list is turned round, not walked. */
+static void visit_queues(struct fiber *self, tine_bus *bus,
+                         void (*visit)(struct fiber *, tine_queue *)) {
+    struct quick *lock = &bus->stripes[0].quick;
+    quick_lock(lock);
+    for (uint64_t mark = ++bus->visits; bus->subscriptions.first;) {
+        tine_subscription *next = CONTAINER_OF(bus->subscriptions.first, tine_subscription, link);
+        if (next->visit >= mark) break;
+        next->visit = mark;
+        bus->subscriptions.first = next->link.next;
+        if (!next->queue) continue;
+        next->holds++;
+        quick_unlock(lock);
+        visit(self, next->queue);
+        tine__subscription_let_go(next);
+        quick_lock(lock);
+    }
+    quick_unlock(lock);
+}
+
+static int drain(struct fiber *self, tine_bus *bus, tine_time deadline) {
+    if (!current_runner(self)) return tine_wait_group_wait(&bus->busy, deadline);
+    int error;
+    tine_time pause = 0;
+    do {
+        visit_queues(self, bus, tine__stand_in);
+        error = tine_wait_group_wait(&bus->busy, next_look(&pause, deadline));
+    } while (error == -ETIMEDOUT && !has_expired(deadline));
+    return error;
+}
+
 int tine_bus_drain(tine_bus *bus, tine_time deadline) {
-    if (!bus || current_fiber()->context.handlers) return -EINVAL;
-    return tine_wait_group_wait(&bus->busy, deadline);
+    struct fiber *self = current_fiber();
+    if (!bus || self->context.handlers) return -EINVAL;
+    return wait_begin(self) ? -ECANCELED : drain(self, bus, deadline);
 }
 
 static tine_subscription *oldest_subscription(tine_bus *bus) {
@@ -198,9 +237,8 @@ static tine_subscription *oldest_subscription(tine_bus *bus) {
 
 /* Whether the caller is inside one of its handlers, rather than one of some other bus. */
 static bool is_called_by(struct fiber *self, tine_bus *bus) {
-    struct runner *runner = current_runner(self);
-    bool found =
-        runner && runner->serving && CONTAINER_OF(runner->serving, tine_queue, station)->bus == bus;
+    struct station *serving = current_duty(self).serving;
+    bool found = serving && CONTAINER_OF(serving, tine_queue, station)->bus == bus;
     lock_all(bus);
     for (size_t i = 0; i < MATCHERS; i++) {
         struct list *rounds = &bus->stripes[i].rounds;
@@ -218,9 +256,13 @@ void tine_bus_free(tine_bus *bus) {
     shield(self);
     unsigned handlers = self->context.handlers;
     self->context.handlers = 0;
-    tine_bus_drain(bus, TINE_FOREVER); /* so that the announcement comes last, and finds room */
+    visit_queues(self, bus, tine__queue_stop_blocking);
+    drain(self, bus, TINE_FOREVER);
     announce(bus, TINE_BUS_CLOSING, TINE_NO_WAIT);
-    tine_bus_drain(bus, TINE_FOREVER);
+    drain(self, bus, TINE_FOREVER);
+    /* While everybody still listens, since dead letters may be published. */
+    visit_queues(self, bus, tine__queue_stop_keeping);
+    drain(self, bus, TINE_FOREVER);
     /* Only now, since a handler may free a child when it hears that the parent is closing. */
     if (bus->children) tine__die("tine_bus_free", "the bus is the parent of another");
     for (tine_subscription *next; (next = oldest_subscription(bus));) tine_bus_unsubscribe(next);
@@ -229,6 +271,7 @@ void tine_bus_free(tine_bus *bus) {
     unshield(self);
     tine_executor_free(bus->executor);
     if (bus->options.parent) bus->options.parent->children--;
+    for (size_t i = 0; i < MATCHERS; i++) quick_destroy(&bus->stripes[i].quick);
     table_destroy(&bus->routes.table);
     free(bus);
 }

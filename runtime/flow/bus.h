@@ -39,7 +39,8 @@ struct tine_bus {
     bool publishers_fence; /* since nobody can do that for them */
     struct stripe stripes[MATCHERS];
 
-    struct list subscriptions; /* under the first stripe's lock */
+    struct list subscriptions; /* under the first stripe's lock, as are the visits */
+    uint64_t visits;
     atomic_bool has_started;
     atomic_size_t children;
     tine_wait_group alive; /* subscriptions */
@@ -57,6 +58,7 @@ struct tine_subscription {
     void (*release)(void *);
     tine_bus *bus;
     struct link link;
+    uint64_t visit;
     atomic_size_t holds; /* its user's, its owed matches', and its queue's until that is empty */
     tine_event *is_gone; /* if its unsubscriber waits */
 };

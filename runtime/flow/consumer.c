@@ -41,7 +41,7 @@ void tine__consumer_add(tine_consumer *consumer) {
     quick_lock(&queue->quick);
     list_append(&queue->consumers, &consumer->link);
     queue->handlers += has_handler(consumer);
-    tine__consumer_has_room(consumer);
+    tine__review_consumer(consumer);
     tine__dispatch(current_fiber(), queue);
 }
 
@@ -62,10 +62,15 @@ int tine_queue_join(tine_queue *queue, const tine_consumer_options *given, tine_
     return 0;
 }
 
-void tine__consumer_has_room(tine_consumer *consumer) {
+static void line_up(tine_consumer *consumer) {
+    if ((has_handler(consumer) || consumer->pulls) && consumer->in_hand < consumer->limit &&
+        !link_is_listed(&consumer->turn))
+        list_append(free_list_of(consumer), &consumer->turn);
+}
+
+void tine__review_consumer(tine_consumer *consumer) {
     if (!consumer->has_left) {
-        if (has_handler(consumer) && !link_is_listed(&consumer->turn))
-            list_append(&consumer->queue->free_handlers, &consumer->turn);
+        line_up(consumer);
     } else if (!consumer->in_hand) {
         if (consumer->is_gone) tine_event_set(consumer->is_gone);
         free(consumer);
@@ -91,7 +96,9 @@ int tine_consumer_pull(tine_consumer *consumer, const tine_message **out, tine_t
         return quick_unlock(&queue->quick), -EPIPE;
     struct waiter waiter = {.fiber = self, .data = consumer};
     consumer->pulls++;
-    int error = tine__wait_or_relock(&queue->quick.source, &queue->pullers, &waiter, deadline, 0);
+    line_up(consumer);
+    int error =
+        tine__wait_or_relock(&queue->quick.source, &consumer->pullers, &waiter, deadline, 0);
     if (error) {
         consumer->pulls--;
         return quick_unlock(&queue->quick), error;
@@ -116,16 +123,16 @@ int tine_consumer_settle(tine_consumer *consumer, const tine_message *message, i
 static void remove_consumer(tine_queue *queue, tine_consumer *consumer, const char *call) {
     if (consumer->pulls) tine__die(call, "a pull is waiting");
     list_remove(&queue->consumers, &consumer->link);
-    if (link_is_listed(&consumer->turn)) list_remove(&queue->free_handlers, &consumer->turn);
+    if (link_is_listed(&consumer->turn)) list_remove(free_list_of(consumer), &consumer->turn);
     queue->handlers -= has_handler(consumer);
     if (!has_handler(consumer)) tine__return_hand(consumer);
     consumer->has_left = true;
-    tine__consumer_has_room(consumer);
+    tine__review_consumer(consumer);
 }
 
 /* With the lock. */
 static void abandon_if_unattended(tine_queue *queue) {
-    if (queue->is_finishing && !queue->handlers) queue->is_abandoned = true;
+    if (queue->has_stopped_keeping && !queue->handlers) queue->is_abandoned = true;
 }
 
 void tine_consumer_leave(tine_consumer *consumer) {
@@ -152,27 +159,44 @@ void tine_queue_close(tine_queue *queue) {
     tine__dispatch(self, queue);
 }
 
-void tine__queue_finish(struct fiber *self, tine_queue *queue, bool delivers) {
+/* With the lock. No attempt will be made, so there is nothing to wait for. */
+static void skip_futile_delays(tine_queue *queue) {
+    if (queue->options.executor->is_closed) tine__end_delays(queue, TINE_FOREVER);
+}
+
+void tine__queue_stop_blocking(struct fiber *self, tine_queue *queue) {
+    quick_lock(&queue->quick);
+    queue->has_stopped_blocking = true;
+    skip_futile_delays(queue);
+    tine__dispatch(self, queue);
+}
+
+void tine__queue_stop_keeping(struct fiber *self, tine_queue *queue) {
     quick_lock(&queue->quick);
     for (struct link *link = queue->consumers.first, *next; link; link = next) {
         next = list_after(&queue->consumers, link);
         if (!has_handler((tine_consumer *)link))
             remove_consumer(queue, (tine_consumer *)link, "tine_queue_free");
     }
-    queue->is_closed = queue->is_finishing = true;
-    if (!delivers) queue->is_abandoned = true;
+    queue->has_stopped_keeping = true;
     abandon_if_unattended(queue);
-    /* The place that the handlers need may be the caller's own. */
-    if (is_job_of(self, queue->options.executor)) {
-        tine__end_delays(queue, TINE_FOREVER);
-        tine__run_handlers(self, queue, NULL);
-    }
+    tine__dispatch(self, queue);
+}
+
+void tine__queue_finish(struct fiber *self, tine_queue *queue, bool delivers) {
+    tine__queue_stop_keeping(self, queue);
+    quick_lock(&queue->quick);
+    queue->is_closed = queue->is_finishing = true;
+    queue->references++;
+    if (!delivers) queue->is_abandoned = true;
+    skip_futile_delays(queue);
     tine__dispatch(self, queue);
 }
 
 int tine_queue_drain(tine_queue *queue, tine_time deadline) {
     struct fiber *self = current_fiber();
-    if (!queue || self->context.handlers) return -EINVAL;
+    if (!queue || self->context.handlers || is_job_of(self, queue->options.executor))
+        return -EINVAL;
     if (wait_begin(self)) return -ECANCELED;
     tine__quick_lock_fully(&queue->quick);
     if (!queue->counts.waiting && !queue->counts.in_hand) return quick_unlock(&queue->quick), 0;

@@ -26,10 +26,11 @@ static struct delivery *take_for_handler(tine_queue *queue) {
 /* A queue that has been overfilled keeps its place, or it could grow for ever. */
 static bool must_make_way(tine_queue *queue, struct runner *runner) {
     return must_retire(runner) || (load_relaxed(&runner->executor->is_backlogged) &&
-                                   queue->counts.waiting < queue->options.capacity);
+                                   queue->counts.waiting <= queue->options.capacity);
 }
 
-void tine__run_handlers(struct fiber *self, tine_queue *queue, struct runner *runner) {
+/* Runs handlers for as long as that is possible and fair. `runner` is NULL for a stand-in. */
+static void run_handlers(struct fiber *self, tine_queue *queue, struct runner *runner) {
     queue->couriers++;
     self->context.handlers++;
     for (struct delivery *delivery; (delivery = take_for_handler(queue));) {
@@ -38,11 +39,21 @@ void tine__run_handlers(struct fiber *self, tine_queue *queue, struct runner *ru
         int result = runner ? tine__run_job(runner, &job, NULL)
                             : call_job(queue->options.executor, &job, NULL);
         tine__settle(self, queue, delivery, result);
-        if (!runner) tine__end_delays(queue, TINE_FOREVER);
         if (runner && must_make_way(queue, runner)) break;
     }
     self->context.handlers--;
     queue->couriers--;
+}
+
+void tine__stand_in(struct fiber *self, tine_queue *queue) {
+    if (!is_job_of(self, queue->options.executor)) return;
+    tine_scope_storage storage;
+    tine_scope *scope = tine_shield_open(&storage);
+    scope->duty.serving = &queue->station;
+    quick_lock(&queue->quick);
+    run_handlers(self, queue, NULL);
+    tine__dispatch(self, queue);
+    tine_scope_close(scope);
 }
 
 static void leave(tine_queue *queue) {
@@ -53,11 +64,11 @@ static void leave(tine_queue *queue) {
 static int run_courier(void *raw_runner, void *raw) {
     struct runner *runner = raw_runner;
     tine_queue *queue = raw;
-    runner->serving = &queue->station;
+    scope_of(runner)->duty.serving = &queue->station;
     quick_lock(&queue->quick);
     queue->has_courier_coming = false;
-    tine__run_handlers(runner->fiber, queue, runner);
-    runner->serving = NULL;
+    run_handlers(runner->fiber, queue, runner);
+    scope_of(runner)->duty.serving = NULL;
     leave(queue);
     return 0;
 }

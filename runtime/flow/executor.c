@@ -57,7 +57,7 @@ static void interrupt(struct fiber *self, tine_future *future) {
     quick_lock(&executor->quick);
     if (entry->runner) tine__scope_cancel(self, scope_of(entry->runner));
     if (entry->list) {
-        withdraw_entry(executor, entry, &claimed);
+        withdraw_entry(executor, entry, entry->list == &executor->admitted, &claimed);
         future->on_failure_from_outside = discard_withdrawn;
     }
     quick_unlock(&executor->quick);
@@ -120,7 +120,6 @@ static int wait_for_room(struct fiber *self, tine_executor *executor, struct ent
         quick_unlock(&executor->quick);
         return 0;
     }
-    executor_hold(executor); /* a shutdown does not wait for those that it turns away */
     struct waiter waiter = {.fiber = self, .data = entry};
     int error = tine__wait_or_relock(&executor->quick.source, &executor->submitters, &waiter,
                                      deadline, FOR_CHILDREN);
@@ -129,7 +128,6 @@ static int wait_for_room(struct fiber *self, tine_executor *executor, struct ent
         quick_unlock(&executor->quick);
     }
     tine__end_stall(&stall);
-    executor_let_go(executor);
     return error || (error = waiter.result) ? refuse(entry, error) : 0;
 }
 
@@ -142,10 +140,8 @@ static int drop_one(struct fiber *self, tine_executor *executor, struct entry *e
         enter(executor, entry);
     }
     executor->counts.dropped++;
-    executor_hold(executor); /* for a cancellation that meets the future while it is pending */
     quick_unlock(&executor->quick);
     tine__discard(self, oldest ? (struct entry *)oldest : entry, -ENOBUFS);
-    executor_let_go(executor);
     return 0;
 }
 
@@ -200,10 +196,13 @@ static int reject(struct fiber *self, tine_executor *executor, struct entry *ent
 OUT_OF_LINE static int overflow(struct fiber *self, tine_executor *executor, struct entry *entry,
                                 tine_future **future, tine_time deadline) {
     tine_overflow policy = executor->options.on_full ? TINE_REJECT : executor->options.when_full;
-    return policy == TINE_WAIT_FOR_ROOM   ? wait_for_room(self, executor, entry, deadline)
-           : policy == TINE_REJECT        ? reject(self, executor, entry, future, deadline)
-           : policy == TINE_RUN_IN_CALLER ? run_in_caller(self, executor, entry)
-                                          : drop_one(self, executor, entry);
+    executor_hold(executor); /* a shutdown waits for none of these */
+    int error = policy == TINE_WAIT_FOR_ROOM   ? wait_for_room(self, executor, entry, deadline)
+                : policy == TINE_REJECT        ? reject(self, executor, entry, future, deadline)
+                : policy == TINE_RUN_IN_CALLER ? run_in_caller(self, executor, entry)
+                                               : drop_one(self, executor, entry);
+    executor_let_go(executor);
+    return error;
 }
 
 int tine_executor_submit(tine_executor *executor, const tine_job *job, tine_future **future,
@@ -245,7 +244,8 @@ bool tine__recall_courier(struct fiber *self, tine_executor *executor, struct en
     struct queue claimed = {0};
     quick_lock(&executor->quick);
     bool was_waiting = courier->list != NULL;
-    if (was_waiting) withdraw_entry(executor, courier, &claimed);
+    if (was_waiting)
+        withdraw_entry(executor, courier, courier->list == &executor->admitted, &claimed);
     unlock_and_recruit(self, executor, &claimed);
     return was_waiting;
 }

@@ -10,7 +10,7 @@
 #ifndef TINE_FLOW_EXECUTOR_H
 #define TINE_FLOW_EXECUTOR_H
 
-#include <tine/executor.h>
+#include <tine/stream.h>
 
 #include "flow/stall.h"
 #include "sched/quick.h"
@@ -35,8 +35,9 @@ struct runner {
     struct link link;
     tine_executor *executor;
     struct fiber *fiber;
-    bool has_listeners;      /* to run for its last job, and so has yet to leave `runners` */
-    struct station *serving; /* the queue whose handler it is running, or NULL */
+    bool has_yet_to_leave;   /* `runners`, since its last job's future had users' code to call */
+    unsigned stalls;         /* under the lock of stall.c */
+    tine_stream *starved_at; /* see pumps.c */
 };
 
 struct tine_executor {
@@ -71,10 +72,9 @@ struct tine_executor {
     struct crew crew;
 };
 
-/* The runner whose job the caller is, or is a task of; or NULL. */
+/* The runner whose job the caller is, or descends from; or NULL. */
 static inline struct runner *current_runner(struct fiber *self) {
-    tine_scope *scope = self->context.root->scope;
-    return scope && scope->is_runner ? (struct runner *)scope : NULL;
+    return current_duty(self).runner;
 }
 
 static inline bool is_job_of(struct fiber *self, tine_executor *executor) {
@@ -105,7 +105,9 @@ static inline int call_job(tine_executor *executor, const tine_job *job, void *o
 static inline void executor_hold(tine_executor *executor) { executor->references++; }
 
 static inline void executor_let_go(tine_executor *executor) {
-    if (--executor->references == 0) free(executor);
+    if (--executor->references) return;
+    quick_destroy(&executor->quick);
+    free(executor);
 }
 
 /* Runs it as if in a coroutine of its own. Returns 0 or an error. */
@@ -185,9 +187,8 @@ static ALWAYS_INLINE void give_up_place(tine_executor *executor, struct queue *c
 }
 
 /* For an entry that is waiting. */
-static inline void withdraw_entry(tine_executor *executor, struct entry *entry,
+static inline void withdraw_entry(tine_executor *executor, struct entry *entry, bool has_place,
                                   struct queue *claimed) {
-    bool has_place = entry->list == &executor->admitted;
     take_out(executor, entry);
     if (has_place)
         give_up_place(executor, claimed);

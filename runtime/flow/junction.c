@@ -36,8 +36,10 @@ static int receive(tine_stream *stream, tine_time deadline) {
     struct junction *junction = (struct junction *)stream;
     int error = unlikely(!junction->scope) ? start(junction) : 0;
     if (unlikely(error)) return stream_end(stream, error);
-    error = tine_chan_recv(junction->chan, stream->slot, deadline);
+    struct runner *hop = deadline == UNTIL_STARVED ? current_runner(current_fiber()) : NULL;
+    error = tine_chan_recv(junction->chan, stream->slot, hop ? TINE_NO_WAIT : deadline);
     if (likely(!error)) return stream_show(stream, stream->slot, 1);
+    if (hop && error == -ETIMEDOUT) hop->starved_at = stream;
     if (error != -EPIPE) return error;
     error = outcome_of_pump(junction);
     return stream_end(stream, error ? error : TINE_DONE);
@@ -68,6 +70,7 @@ tine_stream *tine__junction_new(tine_stream *upstream, size_t item_size, tine_dr
     *junction = *like;
     junction->stream = head;
     junction->upstream = upstream;
+    junction->stream.is_untyped = upstream->is_untyped && !like->map && !like->expand;
     if (junction->executor) executor_hold(junction->executor);
     junction->chan = tine_chan_new(item_size, junction->capacity);
     if (!junction->chan) return tine_stream_free(&junction->stream), NULL;

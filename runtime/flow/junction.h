@@ -27,7 +27,7 @@ struct junction {
 tine_stream *tine__junction_new(tine_stream *upstream, size_t item_size, tine_drop *drop,
                                 const struct junction *like);
 
-/* Takes over the item. `junction` is a pointer to one. Returns 0 or an error. */
-int tine__junction_send(const void *item, void *junction);
+/* Takes over the item. `raw` is the junction. Returns 0 or an error. */
+int tine__junction_send(const void *item, void *raw);
 
 #endif

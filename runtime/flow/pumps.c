@@ -54,14 +54,15 @@ tine_stream *tine_stream_buffer(tine_stream *stream, size_t capacity, tine_overf
     return tine__junction_new(stream, stream->item_size, stream->drop, &like);
 }
 
-/* One job of a hop. It ends when the channel is full, so that a slow consumer costs no place in the
- * executor; the pump does the waiting. */
+/* One job of a hop. It ends when the channel is full, or a junction upstream is empty, and the pump
+ * does the waiting. So the job never holds a place that another hop of the chain needs. */
 struct trip {
     struct entry courier;
     struct junction *junction;
     tine_scope *pumps_scope;
     void *item;
     bool has_item;
+    tine_stream *starved_at;
     int result;
     tine_event is_over;
 };
@@ -71,8 +72,9 @@ static int fill_channel(void *unused, void *raw) {
     struct trip *trip = raw;
     struct junction *junction = trip->junction;
     for (size_t i = 0; i <= junction->capacity && !trip->has_item; i++) {
-        int result = tine_stream_next(junction->upstream, trip->item, TINE_FOREVER);
-        if (result) return MIN(result, 0);
+        int result = tine_stream_next(junction->upstream, trip->item, UNTIL_STARVED);
+        if (result)
+            return result == -ETIMEDOUT && !junction->upstream->is_over ? 0 : MIN(result, 0);
         trip->has_item = tine_chan_send(junction->chan, trip->item, TINE_NO_WAIT) != 0;
     }
     return 0;
@@ -90,7 +92,9 @@ static int make_trip(void *raw_runner, void *raw) {
     tine_scope *scope = scope_of(runner);
     scope->parent = trip->pumps_scope; /* so that cancelling the stream reaches it */
     tine__scope_attach(runner->fiber, scope);
+    runner->starved_at = NULL;
     int result = tine__run_job(runner, &(tine_job){.run = fill_channel, .arg = trip}, NULL);
+    trip->starved_at = runner->starved_at;
     tine__scope_detach(scope);
     scope->parent = NULL;
     end_trip(trip, result);
@@ -115,13 +119,16 @@ static int pump_hop(struct junction *junction) {
                         .junction = junction,
                         .pumps_scope = self->scope,
                         .item = allocate_item(junction->stream.source_size)};
-    int error = trip.item ? 0 : -ENOMEM;
-    while (!error && !tine_stream_is_over(junction->upstream)) {
+    if (!trip.item) return -ENOMEM;
+    int error;
+    do {
         error = send_on_trip(self, &trip);
         int failure = trip.has_item ? tine__junction_send(trip.item, junction) : 0;
         trip.has_item = false;
         if (!error) error = failure;
-    }
+        /* The next trip finds the outcome there, or else the cancellation. */
+        if (!error && trip.starved_at) trip.starved_at->kind->refill(trip.starved_at, TINE_FOREVER);
+    } while (!error && !tine_stream_is_over(junction->upstream));
     free(trip.item);
     return error;
 }

@@ -7,15 +7,15 @@
 #define DEFAULT_BACKOFF (100 * TINE_MS)
 #define DEFAULT_MAX_BACKOFF (30 * TINE_SEC)
 
-tine_queue *tine__queue_new(tine_bus *bus, const tine_queue_options *given) {
+tine_queue *tine__queue_new(tine_bus *bus, const tine_queue_options *options) {
     tine_queue *queue = allocate_lines(sizeof *queue);
     if (!queue) return NULL;
-    tine_queue_options *options = &queue->options;
-    *options = *given;
-    options->capacity = capacity_or_default(options->capacity);
-    if (!options->attempts) options->attempts = DEFAULT_ATTEMPTS;
-    if (!options->backoff) options->backoff = DEFAULT_BACKOFF;
-    if (!options->max_backoff) options->max_backoff = MAX(DEFAULT_MAX_BACKOFF, options->backoff);
+    tine_queue_options *own = &queue->options;
+    *own = *options;
+    own->capacity = capacity_or_default(own->capacity);
+    if (!own->attempts) own->attempts = DEFAULT_ATTEMPTS;
+    if (!own->backoff) own->backoff = DEFAULT_BACKOFF;
+    if (!own->max_backoff) own->max_backoff = MAX(DEFAULT_MAX_BACKOFF, own->backoff);
     executor_hold(options->executor);
     queue->bus = bus;
     queue->references = 1;
@@ -25,6 +25,7 @@ tine_queue *tine__queue_new(tine_bus *bus, const tine_queue_options *given) {
 }
 
 static void destroy(tine_queue *queue) {
+    quick_destroy(&queue->quick);
     for (struct link *link; (link = list_take(&queue->spare));) free(delivery_at(link));
     for (struct link *link; (link = list_take(&queue->consumers));) free(link);
     table_destroy(&queue->keys);
@@ -112,23 +113,22 @@ struct delivery *tine__hand_to(tine_consumer *consumer) {
     return delivery;
 }
 
-static void take_from_hand(tine_queue *queue, struct delivery *delivery) {
-    list_remove(&delivery->consumer->hand, &delivery->place);
-    delivery->consumer->in_hand--;
+static void take_from_hand(tine_consumer *consumer, struct delivery *delivery) {
+    list_remove(&consumer->hand, &delivery->place);
     delivery->consumer = NULL;
-    queue->counts.in_hand--;
+    consumer->in_hand--;
+    consumer->queue->counts.in_hand--;
 }
 
 void tine__return_hand(tine_consumer *consumer) {
     tine_queue *queue = consumer->queue;
-    struct link *link = consumer->hand.first;
-    for (size_t left = consumer->in_hand; left--;) { /* from the last, to keep their order */
-        struct delivery *delivery = delivery_at(link->previous);
-        if (delivery->state == SETTLING) {
-            link = &delivery->place;
-            continue;
-        }
-        take_from_hand(queue, delivery);
+    /* From the last, to keep their order. */
+    struct link *link = consumer->hand.first ? consumer->hand.first->previous : NULL;
+    for (size_t left = consumer->in_hand; link && left--;) {
+        struct delivery *delivery = CONTAINER_OF(link, struct delivery, place);
+        link = link->previous;
+        if (delivery->state == SETTLING) continue;
+        take_from_hand(consumer, delivery);
         put_back(queue, delivery);
         delivery->state = READY;
         list_prepend(&queue->ready, &delivery->place);
@@ -168,13 +168,14 @@ static void give_up(struct fiber *self, tine_queue *queue, struct delivery *deli
 
 void tine__settle(struct fiber *self, tine_queue *queue, struct delivery *delivery, int result) {
     tine_consumer *consumer = delivery->consumer;
-    bool retries =
-        result < 0 && delivery->message.attempt < queue->options.attempts && !queue->is_abandoned;
+    bool retries = result < 0 && result != -ENOTRECOVERABLE &&
+                   delivery->message.attempt < queue->options.attempts && !queue->is_abandoned &&
+                   !queue->options.executor->is_cancelled;
     delivery->state = SETTLING;
     if (unlikely(result < 0) && !retries) give_up(self, queue, delivery, result);
     if (!retries) event_let_go(delivery->event);
     quick_lock(&queue->quick);
-    take_from_hand(queue, delivery);
+    take_from_hand(consumer, delivery);
     ++*(retries      ? &queue->counts.retried
         : result < 0 ? &queue->counts.failed
                      : &queue->counts.handled);
@@ -182,10 +183,13 @@ void tine__settle(struct fiber *self, tine_queue *queue, struct delivery *delive
         delay(queue, delivery);
     else
         forget(queue, delivery);
-    tine__consumer_has_room(consumer);
+    tine__review_consumer(consumer);
 }
 
-static bool has_room(tine_queue *queue) { return queue->counts.waiting < queue->options.capacity; }
+static bool has_room(tine_queue *queue) {
+    return queue->counts.waiting < queue->options.capacity ||
+           (queue->has_stopped_blocking && !queue->handlers);
+}
 
 static bool let_publisher_in(tine_queue *queue, struct queue *claimed) {
     struct waiter *waiter =
@@ -214,19 +218,30 @@ void tine__give_up_waiting(struct fiber *self, tine_queue *queue, int error) {
 }
 
 static bool serve_puller(tine_queue *queue, struct queue *claimed) {
-    struct list *pullers = &queue->pullers;
-    for (struct link *link = queue->ready.first ? pullers->first : NULL; link;
-         link = list_after(pullers, link)) {
-        struct waiter *waiter = (struct waiter *)link;
-        tine_consumer *consumer = waiter->data;
-        if (consumer->in_hand == consumer->limit) continue;
-        if (!claim_listed(&queue->quick.source, pullers, waiter)) return true;
+    if (!queue->ready.first || !queue->free_pullers.first) return false;
+    tine_consumer *consumer = CONTAINER_OF(list_take(&queue->free_pullers), tine_consumer, turn);
+    struct waiter *waiter = consumer->in_hand < consumer->limit
+                                ? claim_next(&queue->quick.source, &consumer->pullers)
+                                : NULL;
+    if (waiter) {
         consumer->pulls--;
         waiter->data = tine__hand_to(consumer);
         queue_add(claimed, waiter->fiber);
-        return true;
+        tine__review_consumer(consumer);
     }
-    return false;
+    return true;
+}
+
+static void dismiss_pullers(tine_queue *queue, struct queue *claimed) {
+    for (struct link *link; (link = list_take(&queue->free_pullers));) {
+        tine_consumer *consumer = CONTAINER_OF(link, tine_consumer, turn);
+        for (struct waiter *waiter;
+             (waiter = claim_next(&queue->quick.source, &consumer->pullers));) {
+            consumer->pulls--;
+            waiter->result = -EPIPE;
+            queue_add(claimed, waiter->fiber);
+        }
+    }
 }
 
 static void serve_waiters(tine_queue *queue, struct queue *claimed) {
@@ -236,12 +251,7 @@ static void serve_waiters(tine_queue *queue, struct queue *claimed) {
         claim_all(&queue->quick.source, &queue->timekeeper, 0, claimed);
     if (queue->counts.waiting || queue->counts.in_hand) return;
     claim_all(&queue->quick.source, &queue->drainers, 0, claimed);
-    for (struct waiter *waiter;
-         queue->is_closed && (waiter = claim_next(&queue->quick.source, &queue->pullers));) {
-        ((tine_consumer *)waiter->data)->pulls--;
-        waiter->result = -EPIPE;
-        queue_add(claimed, waiter->fiber);
-    }
+    if (queue->is_closed) dismiss_pullers(queue, claimed);
 }
 
 void tine__dispatch(struct fiber *self, tine_queue *queue) {

@@ -34,13 +34,13 @@ struct delivery {
 
 struct tine_consumer {
     struct link link;
-    struct link turn; /* in `free_handlers` */
+    struct link turn; /* in `free_handlers` or `free_pullers` */
     tine_queue *queue;
     int (*handler)(const tine_message *, void *);
     tine_handler *plain_handler;
     void *ctx;
     size_t limit, in_hand, pulls;
-    struct list hand;
+    struct list hand, pullers;
     bool has_left;
     tine_event *is_gone; /* if somebody waits for that */
 };
@@ -48,12 +48,14 @@ struct tine_consumer {
 struct tine_queue {
     struct quick quick; /* for all down to the next gap, and for the consumers */
     bool is_closed, is_finishing, is_busy;
+    bool has_stopped_blocking, has_stopped_keeping;
     atomic_bool is_abandoned; /* every message is given up */
     bool has_courier_coming, has_timekeeper;
     struct list ready, spare, waiting; /* the last has those that are not in hand, by age */
-    struct list consumers, free_handlers;
+    struct list consumers;
+    struct list free_handlers, free_pullers; /* consumers that have room, and want a message */
     size_t handlers, couriers, references;
-    struct list publishers, pullers, drainers, timekeeper;
+    struct list publishers, drainers, timekeeper;
     tine_queue_counts counts;
     struct table keys;
     struct timers delayed;
@@ -74,6 +76,10 @@ static inline struct delivery *delivery_at(struct link *place) {
     return place ? CONTAINER_OF(place, struct delivery, place) : NULL;
 }
 
+static inline struct list *free_list_of(tine_consumer *consumer) {
+    return has_handler(consumer) ? &consumer->queue->free_handlers : &consumer->queue->free_pullers;
+}
+
 /* The options are valid, and name an executor. Returns NULL if there is no memory. */
 tine_queue *tine__queue_new(tine_bus *bus, const tine_queue_options *options);
 void tine__queue_let_go(tine_queue *queue);
@@ -81,7 +87,14 @@ void tine__queue_let_go(tine_queue *queue);
 /* Returns 0, QUEUE_IS_CLOSED or an error. */
 int tine__queue_put(struct fiber *self, tine_queue *queue, struct posting *posting);
 
-/* Its subscription has ended. The queue lets go of that when it is empty. */
+/* Its bus is closing. From now on, a queue without a handler holds up no publisher. */
+void tine__queue_stop_blocking(struct fiber *self, tine_queue *queue);
+
+/* Its pulling consumers leave; and without a handler, it gives up whatever it has or gets. */
+void tine__queue_stop_keeping(struct fiber *self, tine_queue *queue);
+
+/* Its subscription has ended. The queue lets go of that when it is empty, and the caller gets a
+ * reference. */
 void tine__queue_finish(struct fiber *self, tine_queue *queue, bool delivers);
 
 /* Zeroed, or NULL. It is added when it has its handler and limit. */
@@ -89,6 +102,10 @@ tine_consumer *tine__consumer_new(tine_queue *queue);
 void tine__consumer_add(tine_consumer *consumer);
 
 void tine__prepare_couriers(tine_queue *queue);
+
+/* For a caller that is about to wait for the queue. If it has a place that the handlers need, it
+ * runs them itself. It cannot tell when they come to need that again, and so looks now and then. */
+void tine__stand_in(struct fiber *self, tine_queue *queue);
 
 /* Begins without the lock, and ends with it. */
 void tine__settle(struct fiber *self, tine_queue *queue, struct delivery *delivery, int result);
@@ -108,10 +125,7 @@ void tine__end_delays(tine_queue *queue, tine_time time);
 /* Gives up all that are waiting. */
 void tine__give_up_waiting(struct fiber *self, tine_queue *queue, int error);
 
-/* After one of its messages has left its hand. It may free the consumer. */
-void tine__consumer_has_room(tine_consumer *consumer);
-
-/* Runs handlers for as long as that is possible and fair. `runner` is NULL for a stand-in. */
-void tine__run_handlers(struct fiber *self, tine_queue *queue, struct runner *runner);
+/* After it may have come to want a message, or to have none. It may free the consumer. */
+void tine__review_consumer(tine_consumer *consumer);
 
 #endif

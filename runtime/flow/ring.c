@@ -44,6 +44,7 @@ struct tine_ring {
     size_t item_size, mask;
     _Atomic uint64_t *marks; /* NULL with a single producer */
     atomic_bool is_closed;
+    uint64_t total;        /* of items, once it is closed */
     atomic_bool has_begun; /* then `readers` is fixed */
     tine_ring_reader *readers;
 
@@ -169,8 +170,7 @@ static int look(tine_ring *ring, tine_ring_reader *reader, uint64_t at, struct c
     else
         store_release(&ring->limit, limit);
     if (!is_closed) return limit > at ? 0 : -EAGAIN;
-    uint64_t total = ring->marks ? ring->claimed & ~CLOSED : ring->published.at;
-    return !reader || at >= total ? -EPIPE : limit > at ? 0 : -EAGAIN;
+    return !reader || at >= ring->total ? -EPIPE : limit > at ? 0 : -EAGAIN;
 }
 
 /* Returns 0 when it is worth another look. */
@@ -189,7 +189,7 @@ static int wait_at_cursor(struct fiber *self, tine_ring *ring, tine_ring_reader 
 
 static int wait_beyond(tine_ring *ring, tine_ring_reader *reader, uint64_t at, tine_time deadline) {
     struct fiber *self = current_fiber();
-    struct cursor *own = reader ? &reader->released : &ring->published, *slowest = NULL;
+    struct cursor *own = reader ? &reader->released : &ring->published, *slowest = own;
     if (load_relaxed(&own->mover) != thread_of(self)) store_relaxed(&own->mover, thread_of(self));
     int error;
     /* Each look takes a cache line from the other side, so one that has just found little waits. */
@@ -299,7 +299,8 @@ void tine_ring_close(tine_ring *ring) {
     if (!ring) tine__die("tine_ring_close", "the ring is NULL");
     struct queue claimed = {0};
     spin_lock(&ring->source.lock);
-    if (ring->marks) ring->claimed |= CLOSED;
+    if (!ring->is_closed)
+        ring->total = ring->marks ? atomic_fetch_or(&ring->claimed, CLOSED) : ring->published.at;
     ring->is_closed = true;
     claim_all(&ring->source, &ring->published.waiters, 0, &claimed);
     for (tine_ring_reader *reader = ring->readers; reader; reader = reader->next)

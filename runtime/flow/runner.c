@@ -111,18 +111,19 @@ static struct entry *run_with_future(struct runner *runner, struct entry *entry)
     executor->counts.completed++;
     entry->runner = NULL;
     give_up_place(executor, &claimed);
-    /* A listener may wait for the next job, and a drain waits for the listeners. */
-    runner->has_listeners = future->listeners.first != NULL;
-    struct entry *next = runner->has_listeners ? NULL : take_or_leave(executor, runner);
+    /* A listener may wait for the next job, and a drain waits for it or for a drop. */
+    bool calls_back = runner->has_yet_to_leave =
+        future->listeners.first || (future->drop && (future->is_done || future->references == 1));
+    struct entry *next = calls_back ? NULL : take_or_leave(executor, runner);
     bool recruits = unlock_executor(executor, &claimed);
     resume_all(runner->fiber, &claimed);
-    if (unlikely(recruits)) {
-        /* A recruit that fails calls users' code. */
-        spin_unlock(&future->source.lock);
+    if (unlikely(calls_back && recruits)) {
+        spin_unlock(&future->source.lock); /* a recruit that fails calls users' code too */
         tine__send_recruit(runner->fiber, executor);
         spin_lock(&future->source.lock);
     }
     tine__future_conclude(runner->fiber, future, error, true);
+    if (unlikely(!calls_back && recruits)) tine__send_recruit(runner->fiber, executor);
     return next;
 }
 
@@ -132,15 +133,15 @@ static int run_entries(void *fallback) {
     struct runner runner;
     runner.executor = executor;
     runner.fiber = self;
-    runner.serving = NULL;
-    runner.has_listeners = false;
+    runner.has_yet_to_leave = false;
+    runner.stalls = 0;
     /* If it was stolen after all, the flood may well be over. */
     if (load_relaxed(&executor->is_flooded) && load_relaxed(&executor->flooded_from) != self->home)
         store_relaxed(&executor->is_flooded, false);
     /* Its scope is nested in none, since a shutdown finds it through `runners`. */
     tine_scope *outer = self->scope;
     self->context.enclosing = NULL;
-    begin_calls(self, &runner.storage, executor->name)->is_runner = true;
+    begin_calls(self, &runner.storage, executor->name)->duty.runner = &runner;
 
     quick_lock(&executor->quick);
     executor->has_recruit = false;
@@ -154,7 +155,7 @@ static int run_entries(void *fallback) {
                 : entry->is_courier ? run_courier(&runner, entry)
                                     : run_without_future(&runner, entry);
     }
-    if (unlikely(runner.has_listeners)) {
+    if (unlikely(runner.has_yet_to_leave)) {
         quick_lock(&executor->quick);
         leave(executor, &runner);
         unlock_and_recruit(self, executor, &(struct queue){0});
@@ -176,14 +177,17 @@ void tine__discard(struct fiber *self, struct entry *entry, int why) {
     tine__future_conclude(self, future, why, why != -ENOBUFS && why != -ESHUTDOWN);
 }
 
+static struct entry *first_waiting(tine_executor *executor) {
+    return (struct entry *)(executor->admitted.first ? executor->admitted.first
+                                                     : executor->queued.first);
+}
+
 int tine__discard_waiting(struct fiber *self, tine_executor *executor, int why,
                           bool (*is_stuck)(tine_executor *)) {
     int count = 0;
-    while (is_stuck(executor) && (executor->admitted.first || executor->queued.first)) {
-        struct entry *entry = (struct entry *)(executor->admitted.first ? executor->admitted.first
-                                                                        : executor->queued.first);
+    for (struct entry *entry; is_stuck(executor) && (entry = first_waiting(executor));) {
         struct queue claimed = {0};
-        withdraw_entry(executor, entry, &claimed);
+        withdraw_entry(executor, entry, executor->admitted.first != NULL, &claimed);
         quick_unlock(&executor->quick);
         resume_all(self, &claimed);
         count += !entry->is_courier && count < INT_MAX;

@@ -15,6 +15,7 @@ struct tine_service {
     char name[TINE_NAME_MAX + 1];
     tine_scope *scope;
     tine_chan *wake_ups;
+    atomic_bool has_cut_run_short;
 };
 
 static void report(tine_service *service, int error) {
@@ -30,7 +31,8 @@ static void run_once(struct fiber *self, tine_service *service) {
     tine_scope *own = begin_calls(self, &storage, service->name);
     int error = outcome_of_call(own, service->fn(service->arg), NULL, NULL);
     end_calls(self, service->scope);
-    if (error && !(error == -ECANCELED && is_cancelled(self))) report(service, error);
+    if (is_cancelled(self)) service->has_cut_run_short = true;
+    if (error && !(error == -ECANCELED && service->has_cut_run_short)) report(service, error);
 }
 
 static void fail_without_stack(void *raw) {
@@ -92,7 +94,12 @@ int tine_service_stop(tine_service *service, tine_time deadline) {
     if (tine_scope_wait(service->scope, TINE_NO_WAIT) == -EINVAL) return -EINVAL;
     tine_chan_close(service->wake_ups);
     int error = tine_scope_wait(service->scope, deadline);
-    if (error) tine_scope_cancel(service->scope);
+    if (error == -EINPROGRESS || error == -ECANCELED) {
+        tine_scope_cancel(service->scope);
+        TINE_SHIELD;
+        int failure = tine_scope_wait(service->scope, TINE_FOREVER);
+        error = !service->has_cut_run_short ? failure : error == -EINPROGRESS ? -ETIMEDOUT : error;
+    }
     destroy(service);
-    return error == -EINPROGRESS ? -ETIMEDOUT : error;
+    return error;
 }

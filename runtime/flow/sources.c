@@ -2,7 +2,7 @@
  * and pairs. */
 #include "flow/stream.h"
 #include "sync/future.h"
-#include "sync/item_size.h"
+#include "sync/insides.h"
 
 struct array {
     tine_stream stream;
@@ -55,7 +55,8 @@ struct function {
 
 static int call_function(tine_stream *stream, tine_time deadline) {
     struct function *function = (struct function *)stream;
-    int result = function->next(stream->slot, function->ctx, deadline);
+    int result = function->next(stream->slot, function->ctx,
+                                deadline == UNTIL_STARVED ? TINE_FOREVER : deadline);
     if (likely(!result)) return stream_show(stream, stream->slot, 1);
     return is_callers_own(result, deadline) ? result : stream_end(stream, result);
 }
@@ -110,7 +111,7 @@ static int receive(tine_stream *stream, tine_time deadline) {
     tine_chan *chan = ((struct handle *)stream)->source;
     int result = tine_chan_recv(chan, stream->slot, deadline);
     if (likely(!result)) return stream_show(stream, stream->slot, 1);
-    if (is_callers_own(result, deadline)) return result;
+    if (is_callers_own(result, deadline) && !tine__chan_has_ended_with(chan, result)) return result;
     return stream_end(stream, result == -EPIPE ? TINE_DONE : result);
 }
 
@@ -142,7 +143,11 @@ static int await_next(tine_stream *stream, tine_time deadline) {
     if (futures->next == futures->count) return stream_end(stream, TINE_DONE);
     tine_future *future = futures->list[futures->next];
     int error = tine_future_await(future, stream->slot, deadline);
-    if (is_callers_own(error, deadline)) return error;
+    if (is_callers_own(error, deadline)) {
+        if (error == -ECANCELED || !tine_future_is_done(future)) return error;
+        error = tine_future_await(future, stream->slot, TINE_FOREVER);
+        if (is_callers_own(error, TINE_FOREVER)) return error;
+    }
     if (!error && stream->source_drop && !tine__future_give_up_value(future)) error = -EINVAL;
     if (error) return stream_end(stream, error);
     tine__future_let_go(futures->list[futures->next++]);

@@ -23,9 +23,10 @@ static bool may_wait_for(struct station *station, struct stall *stall) {
 }
 
 static void remove_edges(struct stall *stall) {
+    bool is_last = --stall->runner->stalls == 0;
     for (struct stalled_at *at = stall->at; at < stall->at + 2 && at->station; at++) {
         list_remove(&at->station->stalls, &at->link);
-        at->station->stall_count--;
+        at->station->stall_count -= is_last || at != stall->at;
     }
 }
 
@@ -34,13 +35,15 @@ bool tine__begin_stall(struct fiber *self, struct stall *stall, struct station *
     struct runner *runner = current_runner(self);
     stall->target = runner && deadline == TINE_FOREVER ? target : NULL;
     if (!stall->target) return true;
+    stall->runner = runner;
     stall->at[0].station = &runner->executor->station;
-    stall->at[1].station = runner->serving;
+    stall->at[1].station = current_duty(self).serving;
     spin_lock(&lock);
+    bool is_first = runner->stalls++ == 0;
     for (struct stalled_at *at = stall->at; at < stall->at + 2 && at->station; at++) {
         at->stall = stall;
         list_prepend(&at->station->stalls, &at->link);
-        at->station->stall_count++;
+        at->station->stall_count += is_first || at != stall->at;
     }
     visits++;
     bool is_cycle = may_wait_for(target, stall);

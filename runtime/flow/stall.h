@@ -11,12 +11,13 @@ struct station {
     size_t places;        /* it may be stuck once this many of its calls have stalled; fixed */
     struct station *host; /* the executor that a queue's handlers need; fixed */
     struct list stalls;
-    size_t stall_count;
+    size_t stall_count; /* an executor counts each runner once, however many coroutines it has */
     uint64_t visit;
 };
 
 struct stall {
     struct station *target;
+    struct runner *runner;
     struct stalled_at {
         struct link link;
         struct station *station;

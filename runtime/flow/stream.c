@@ -159,6 +159,12 @@ static ALWAYS_INLINE int sink_item(enum sink sink, struct sink_arguments to, siz
     return TINE_DONE;
 }
 
+static int conclude(tine_stream *stream, enum sink sink) {
+    if (!stream->is_over) close_source(stream);
+    stream->is_over = true;
+    return sink != TAKE_ONE && stream->outcome == TINE_DONE ? 0 : stream->outcome;
+}
+
 static ALWAYS_INLINE int run_items(tine_stream *stream, enum sink sink, struct sink_arguments to,
                                    tine_time deadline) {
     struct step *first = stream->steps, *end = first ? first + stream->step_count : NULL;
@@ -180,9 +186,7 @@ static ALWAYS_INLINE int run_items(tine_stream *stream, enum sink sink, struct s
         result = sink_item(sink, to, stream->item_size, stream->drop, item);
         if (unlikely(result)) return result == TINE_DONE ? 0 : result < 0 ? result : -EINVAL;
     }
-    if (!stream->is_over) close_source(stream);
-    stream->is_over = true;
-    return sink != TAKE_ONE && stream->outcome == TINE_DONE ? 0 : stream->outcome;
+    return conclude(stream, sink);
 }
 
 static ALWAYS_INLINE int flow(tine_stream *stream, enum sink sink, struct sink_arguments to,

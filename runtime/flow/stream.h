@@ -9,6 +9,9 @@
 
 #include "base/basics.h"
 
+/* A deadline that never expires; but a junction that is empty does not wait for it. See pumps.c. */
+#define UNTIL_STARVED (TINE_FOREVER - 1)
+
 struct source_kind {
     /* Returns 0, having called stream_show; what stream_end returns; or else the caller's own
      * -ETIMEDOUT or -ECANCELED, and may be called again. */

@@ -41,6 +41,7 @@ struct users_call {
     int (*fn)(void *);
     void *arg;
     struct scheduler *scheduler;
+    struct duty duty;
     uint32_t fp_mode;
     int result;
 };
@@ -56,17 +57,35 @@ int tine__call_as_host(struct scheduler *scheduler, int (*fn)(void *), void *arg
     return result;
 }
 
+/* Its caller waits for it, so it is part of the same job and handlers. */
+static int call_on_duty(void *raw) {
+    struct users_call *call = raw;
+    struct fiber *self = current_fiber();
+    tine_scope_storage storage;
+    tine_scope *scope = tine_scope_open(&storage, &(tine_scope_options){.keep_going = true});
+    unsigned handlers = self->context.handlers;
+    scope->duty = call->duty;
+    self->context.handlers = call->duty.handlers;
+    int result = call->fn(call->arg);
+    self->context.handlers = handlers;
+    tine_scope_close(scope);
+    return result;
+}
+
 static void run_users_call(void *raw) {
     struct users_call *call = raw;
     cpu_set_fp_mode(call->fp_mode);
-    call->result = tine__call_as_host(call->scheduler, call->fn, call->arg);
+    call->result = call->duty.runner || call->duty.handlers
+                       ? tine__call_as_host(call->scheduler, call_on_duty, call)
+                       : tine__call_as_host(call->scheduler, call->fn, call->arg);
 }
 
 int tine_blocking(int (*fn)(void *), void *arg) {
     if (!fn) return -EINVAL;
     struct fiber *self = current_fiber();
     if (wait_begin(self)) return -ECANCELED;
-    struct users_call call = {fn, arg, current_scheduler(self), cpu_fp_mode(), 0};
+    struct users_call call = {fn, arg, current_scheduler(self), current_duty(self), cpu_fp_mode(),
+                              0};
     int error = call_on_spare(call.scheduler, run_users_call, &call, TINE_FOREVER);
     return error ? error : call.result;
 }

@@ -55,6 +55,7 @@ void tine__end_coroutines(struct worker *self) {
 static ALWAYS_INLINE void run(struct fiber *self) {
     tine_scope *scope = self->job.scope;
     self->scope = self->context.enclosing = scope;
+    self->context.handlers = scope->duty.handlers;
     self->migrates = scope->migrates;
     self->has_stayed = self->is_hog = false;
     self->name[0] = '\0';

@@ -51,7 +51,8 @@ struct fiber {
     tine_scope *watching; /* the scope whose watchers include it */
     struct link watcher;  /* under that scope's lock */
     struct forker forker;
-    unsigned pins; /* calls in progress that keep it on its thread */
+    unsigned pins;       /* calls in progress that keep it on its thread */
+    unsigned generators; /* that it is inside */
     struct parker parker;
     struct job job;
     uint64_t random;

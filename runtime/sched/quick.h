@@ -36,6 +36,9 @@ static ALWAYS_INLINE void quick_unlock(struct quick *quick) {
         tine__quick_unlock_without_lease(quick);
 }
 
+/* Before it is freed: a holder opens the lane before it has quite let go. */
+static inline void quick_destroy(struct quick *quick) { tine__quick_lock_fully(quick); }
+
 /* For a holder that finds that it may have to wait. Others may get in meanwhile. */
 static inline void quick_relock_fully(struct quick *quick) {
     if (quick->hold == BY_LOCK) return;

@@ -13,19 +13,27 @@ struct source {
     unsigned waiters; /* that will touch it again, listed or not */
 };
 
+/* What the code in a scope is part of; see flow/. A nested scope inherits it. */
+struct duty {
+    struct runner *runner;   /* of an executor's job, or NULL */
+    struct station *serving; /* the queue whose handler that job is, or NULL */
+    unsigned handlers;       /* as in a context, for its coroutines */
+};
+
 struct tine_scope {
     /* Members read these at every wait. All but the first two are fixed. */
     atomic_bool is_cancelled; /* set under the lock */
     atomic_bool needs_a_look; /* it is cancelled, or has a deadline */
     bool migrates, keeps_going, is_shield, is_on_heap;
     bool is_calls; /* an async call runs in it, as a member of its parent; it has none of its own */
-    bool is_runner;     /* it is the start of a struct runner; see flow/executor.h */
+
     bool owns_deadline; /* rather than inheriting it; changes under the lock */
     unsigned generation;
     tine_time deadline;
     struct scheduler *scheduler; /* NULL if the pool could not start */
     size_t stack_size;
     const char *name;
+    struct duty duty;
 
     /* The opener's. */
     tine_scope *parent;
@@ -42,6 +50,12 @@ struct tine_scope {
     size_t members;
     struct source source;
 };
+
+static inline struct duty current_duty(struct fiber *self) {
+    struct duty duty = self->context.enclosing ? self->context.enclosing->duty : (struct duty){0};
+    duty.handlers = self->context.handlers;
+    return duty;
+}
 
 /* The scope whose cancellation ends the caller's waits, or NULL. */
 static inline tine_scope *cancelling_scope(struct fiber *self) {

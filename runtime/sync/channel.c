@@ -5,7 +5,7 @@
  * and a receiver on different cores share no lock. Both lanes are closed before anyone waits, and
  * before the channel closes. */
 #include "parts/lane.h"
-#include "sync/item_size.h"
+#include "sync/insides.h"
 #include "sync/linger.h"
 #include "sync/select.h"
 
@@ -234,6 +234,13 @@ void tine_chan_fail(tine_chan *chan, int error) {
     claim_all(&chan->source, &chan->waiters[SEND], error, &claimed);
     spin_unlock(&chan->source.lock);
     resume_all(self, &claimed);
+}
+
+bool tine__chan_has_ended_with(tine_chan *chan, int error) {
+    spin_lock(&chan->source.lock);
+    bool has = chan->error == error && !available(chan, RECEIVE, 1);
+    spin_unlock(&chan->source.lock);
+    return has;
 }
 
 void tine_chan_close(tine_chan *chan) {

@@ -5,7 +5,7 @@
 #include "parts/stack.h"
 #include "sched/scheduler.h"
 #include "sched/scope.h"
-#include "sync/item_size.h"
+#include "sync/insides.h"
 
 enum state { UNSTARTED, SUSPENDED, RUNNING, ABANDONED, FINISHED };
 
@@ -74,12 +74,14 @@ static ALWAYS_INLINE int enter(tine_generator *generator, enum state state, int 
     if (unlikely(generator->innermost)) take_scopes_up(generator, self);
     generator->caller.stack = *fiber_stack(self);
     self->strand.stack = generator->own.stack;
+    self->generators++;
     return strand_jump(&generator->caller, &generator->own, value);
 }
 
 static ALWAYS_INLINE int leave(tine_generator *generator, enum state state, int value) {
     generator->state = state;
     generator->consumer->strand.stack = generator->caller.stack;
+    generator->consumer->generators--;
     return strand_jump(&generator->own, &generator->caller, value);
 }
 

@@ -23,7 +23,7 @@ static ALWAYS_INLINE void initialise(tine_scope *scope, struct scheduler *schedu
     scope->migrates = options->migrate && scheduler && scheduler->info.workers > 1;
     if (unlikely(scope->migrates) && !scheduler->has_migrants) scheduler->has_migrants = true;
     scope->keeps_going = options->keep_going;
-    scope->is_shield = scope->is_calls = scope->is_runner = scope->is_on_heap = false;
+    scope->is_shield = scope->is_calls = scope->is_on_heap = false;
     scope->failure_is_collected = false;
     scope->owns_deadline = own <= inherited;
     scope->generation = tine__generation;
@@ -31,6 +31,7 @@ static ALWAYS_INLINE void initialise(tine_scope *scope, struct scheduler *schedu
     scope->scheduler = scheduler;
     scope->stack_size = coroutine_stack_size(options->stack_size);
     scope->name = options->name;
+    scope->duty = (struct duty){0};
     scope->parent = NULL;
     scope->failure = 0;
     scope->children = scope->watchers = scope->waiters = (struct list){0};
@@ -40,6 +41,8 @@ static ALWAYS_INLINE void initialise(tine_scope *scope, struct scheduler *schedu
 
 static tine_scope *enter(struct fiber *self, tine_scope *scope) {
     scope->parent = self->context.enclosing;
+    /* A generator's scopes can outlast its consumer. */
+    if (likely(!self->generators)) scope->duty = current_duty(self);
     scope->outer_forks = self->forker.inner_forks;
     self->context.enclosing = scope;
     self->forker.inner_forks = 0;

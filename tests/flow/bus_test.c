@@ -120,7 +120,8 @@ TEST_ONCE(events_pass_to_the_parent_and_a_bus_announces_itself) {
     SUBSCRIBE("tine.#", write_ctx, "!", );
     SUBSCRIBE(TINE_BUS_STARTED, write_announcement, "s", );
     SUBSCRIBE(TINE_BUS_CLOSING, write_announcement, "x", );
-    CHECK(tine_bus_start(bus, ALWAYS) == 1 && tine_bus_start(bus, ALWAYS) == -EALREADY);
+    CHECK_EQUAL(tine_bus_start(bus, ALWAYS), 1);
+    CHECK_EQUAL(tine_bus_start(bus, ALWAYS), -EALREADY);
     CHECK(publish("up.down", 0) == 2 && publish("up", 0) == 1 && publish("nowhere", 0) == 0);
     CHECK_EQUAL(tine_bus_publish(parent, "a.down", NULL, 0, ALWAYS), 0);
     tine_bus_free(bus);
@@ -166,6 +167,21 @@ static int unsubscribe(void *subscription) {
     tine_bus_unsubscribe(subscription);
     releases++;
     return 0;
+}
+
+HANDLER(unsubscribe_in_child) {
+    if (ctx) return tine_blocking(unsubscribe, subscriptions[0]);
+    TINE_SCOPE(scope);
+    return tine_spawn(scope, unsubscribe, subscriptions[0]);
+}
+
+TEST(coroutine_or_blocking_call_of_a_handler_can_unsubscribe_it) {
+    new_bus();
+    for (int blocks = 0; blocks < 2; blocks++) {
+        subscriptions[0] = SUBSCRIBE("a", unsubscribe_in_child, as_pointer(blocks), );
+        CHECK(publish("a", 0) == 1 && publish("a", 1) == 0 && releases == blocks + 1);
+    }
+    tine_bus_free(bus);
 }
 
 TEST(unsubscribe_waits_for_its_own_calls_and_for_no_others) {
@@ -397,6 +413,52 @@ TEST(queue_behind_a_handler_on_the_same_executor_stays_bounded) {
         CHECK(calls == 2000 && !errors);
         tine_executor_free(executor);
     }
+}
+
+static int flood(void *unused) {
+    while (!is_over) publish("a", 0);
+    return unused != NULL;
+}
+
+HANDLER(dawdle) { return tine_sleep(50 * TINE_US); }
+
+TEST(queue_that_is_always_full_shares_its_executor) {
+    executor = new_executor((tine_executor_options){.limit = 1, .on_threads = true});
+    new_bus();
+    subscriptions[0] = SUBSCRIBE("a", dawdle, NULL, .executor = executor, .capacity = 2);
+    SUBSCRIBE("b", count, NULL, .executor = executor);
+    TINE_SCOPE(scope);
+    for (int i = 0; i < 8; i++) SPAWN(scope, flood, NULL);
+    SLEEP_UNTIL(tine_subscription_count(subscriptions[0]).handled > 3);
+    publish("b", 0);
+    SLEEP_UNTIL(calls);
+    is_over = true;
+    FINISH(scope);
+    tine_bus_free(bus);
+    tine_executor_free(executor);
+}
+
+static int use_and_free_bus(void *out, void *other) {
+    new_bus();
+    SUBSCRIBE("0", branch_to, "1", .executor = executor, .capacity = 1);
+    SUBSCRIBE("1", branch_to, "0", .executor = other, .capacity = 1);
+    publish("0", 4);
+    OK(tine_bus_drain(bus, ALWAYS));
+    CHECK_EQUAL(calls, 31);
+    publish("0", 4);
+    tine_bus_free(bus);
+    return out != NULL;
+}
+
+TEST(job_can_drain_and_free_a_bus_whose_handlers_need_its_place) {
+    executor = new_executor((tine_executor_options){.limit = 1});
+    tine_executor *other = new_executor((tine_executor_options){.limit = 1});
+    OK(tine_executor_submit(executor, &(tine_job){.run = use_and_free_bus, .arg = other}, NULL,
+                            ALWAYS));
+    OK(tine_executor_drain(executor, ALWAYS));
+    CHECK(calls == 62 && !errors);
+    tine_executor_free(executor);
+    tine_executor_free(other);
 }
 
 static int hold(tine_outbox *outbox, long number) {

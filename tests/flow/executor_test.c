@@ -373,11 +373,16 @@ static void saturate(void) {
 
 TEST(saturated_executor_does_not_hold_up_another) { both_ways(saturate); }
 
+static int branch(void *out, void *depth);
+
+static int submit_branch(void *depth) { return offer(branch, (intptr_t)depth - 1, NULL, ALWAYS); }
+
 static int branch(void *out, void *depth) {
     runs++;
     CHECK(drain(ALWAYS) == -EINVAL && tine_executor_shutdown(executor, ALWAYS) == -EINVAL && !out);
-    for (int i = 0; depth && i < 3; i++) OK(offer(branch, (intptr_t)depth - 1, NULL, ALWAYS));
-    return 0;
+    TINE_SCOPE(scope);
+    for (int i = 0; depth && i < 2; i++) SPAWN(scope, submit_branch, depth);
+    return depth ? submit_branch(depth) : 0;
 }
 
 static void submit_from_jobs(void) {
@@ -405,6 +410,35 @@ TEST(listener_of_one_job_can_wait_for_the_next) {
     tine_future *then = tine_future_then(first, sizeof(int), NULL, await_next_job, second);
     tine_event_set(&gate);
     CHECK(value_of(then) == 2 && error_of(first) == 0 && value_of(second) == 2);
+    tine_executor_free(executor);
+}
+
+static int free_executor_and_fail(void *out, void *unused) {
+    open_and_expect("ab");
+    return out || unused ? 0 : -EIO;
+}
+
+TEST(job_that_runs_in_its_caller_can_outlast_the_executor) {
+    fill((tine_executor_options){
+        .when_full = TINE_RUN_IN_CALLER, .on_error = add_error, .ctx = &errors});
+    OK(offer(free_executor_and_fail, 0, NULL, ALWAYS));
+    CHECK_EQUAL(errors, -EIO);
+}
+
+static void drop_slowly(void *unused) {
+    tine_sleep(2 * TINE_MS);
+    destroyed += unused != NULL;
+}
+
+TEST(drain_waits_for_the_drop_of_a_value_that_nobody_wants) {
+    executor = new_executor((tine_executor_options){0});
+    tine_future *future = NULL;
+    OK(tine_executor_submit(executor, &(tine_job){wait_at_gate, .drop = drop_slowly}, &future,
+                            ALWAYS));
+    tine_future_free(future);
+    tine_event_set(&gate);
+    OK(drain(ALWAYS));
+    CHECK_EQUAL(destroyed, 1);
     tine_executor_free(executor);
 }
 

@@ -244,6 +244,68 @@ TEST(handler_can_leave_and_free_its_queue) {
 
 static atomic_int handled;
 
+static int pass_to_jobs(const tine_message *message, void *unused) {
+    if (!unused) publish(number_in(message), number_in(message) + 3);
+    return 0;
+}
+
+static int count_handled(const tine_message *message, void *unused) {
+    return handled += message && !unused;
+}
+
+static void publish_as_dead(const tine_message *message, int error, void *unused) {
+    CHECK(error == -ECANCELED && !unused);
+    CHECK_EQUAL(tine_bus_publish(bus, "dead", message->data, message->size, ALWAYS), 1);
+}
+
+TEST(freeing_a_bus_frees_its_blocked_handlers_and_delivers_dead_letters) {
+    bus = tine_bus_new(NULL);
+    OK(tine_queue_new(bus, "dead", NULL, &queue));
+    join((tine_consumer_options){.handler = count_handled});
+    OK(tine_queue_new(bus, "start", NULL, &queue));
+    join((tine_consumer_options){.handler = pass_to_jobs});
+    OK(tine_queue_new(
+        bus, "job", &(tine_queue_options){.capacity = 1, .dead_letter = publish_as_dead}, &queue));
+    CHECK_EQUAL(tine_bus_publish(bus, "start", &(long){0}, sizeof(long), ALWAYS), 1);
+    await_waiters(queue, 1);
+    tine_bus_free(bus);
+    CHECK_EQUAL(handled, 3);
+}
+
+static int fail_with_number(const tine_message *message, void *unused) {
+    return unused ? 0 : -(int)number_in(message);
+}
+
+TEST(no_back_off_is_waited_for_when_there_will_be_no_attempt) {
+    tine_executor *executor = new_executor((tine_executor_options){0});
+    new_queue((tine_queue_options){.executor = executor, .backoff = 1000 * TINE_SEC});
+    join((tine_consumer_options){.handler = fail_with_number});
+    publish(ENOTRECOVERABLE, ENOTRECOVERABLE + 2);
+    SLEEP_UNTIL(tine_queue_count(queue).retried == 1);
+    CHECK(dead == 1 && last_error == -ENOTRECOVERABLE);
+    tine_executor_free(executor);
+    tine_bus_free(bus);
+    CHECK(dead == 2 && last_error == -ESHUTDOWN);
+}
+
+static int pull_until_closed(void *unused) {
+    for (const tine_message *message; tine_consumer_pull(puller, &message, ALWAYS) == 0;)
+        OK(tine_consumer_settle(puller, message, count_handled(message, unused)));
+    return 0;
+}
+
+TEST(many_coroutines_can_pull_through_one_consumer) {
+    new_queue((tine_queue_options){0});
+    puller = join((tine_consumer_options){.prefetch = 2});
+    TINE_SCOPE(scope);
+    for (int i = 0; i < 100; i++) SPAWN(scope, pull_until_closed, NULL);
+    publish(0, 2000);
+    tine_queue_close(queue);
+    FINISH(scope);
+    CHECK_EQUAL(handled, 2000);
+    tine_bus_free(bus);
+}
+
 static int fail_at_first(const tine_message *message, void *unused) {
     return message->attempt == 1 && !unused ? -EIO : handled++;
 }

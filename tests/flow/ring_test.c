@@ -141,6 +141,18 @@ TEST_ONCE(slots_claimed_before_a_close_are_still_read_and_in_order) {
     tine_ring_free(ring);
 }
 
+TEST_ONCE(readers_agree_on_the_end_when_a_single_producer_publishes_after_a_close) {
+    new_ring(8, true);
+    OK(tine_ring_add_reader(ring, readers, 1, &readers[1]));
+    tine_span span;
+    OK(tine_ring_claim(ring, 1, &span, ALWAYS));
+    tine_ring_close(ring);
+    CHECK_EQUAL(read_one(ALWAYS), -EPIPE);
+    tine_ring_publish(ring, &span);
+    CHECK_EQUAL(tine_ring_read(readers[1], 1, &span, ALWAYS), -EPIPE);
+    tine_ring_free(ring);
+}
+
 TEST_ONCE(ring_allocates_nothing_while_it_flows) {
     new_ring(16, false);
     size_t before = fake.allocated;

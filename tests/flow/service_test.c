@@ -74,6 +74,8 @@ TEST(stop_cancels_a_run_at_the_deadline) {
     tine_service_wake(service);
     CHECK_EQUAL(tine_service_stop(service, tine_in(TINE_MS)), -ETIMEDOUT);
     CHECK_EQUAL(runs, 1);
+    start(count_and_wait, (tine_service_options){0});
+    OK(tine_service_stop(service, TINE_NO_WAIT));
 }
 
 static void use_service(void) {

@@ -150,7 +150,7 @@ static tine_stream *apply(uint64_t kind, tine_stream *stream) {
 
 static void with_executors(void (*fn)(uint64_t)) {
     for (int i = 0; i < 2; i++)
-        executors[i] = new_executor((tine_executor_options){.limit = 8, .on_threads = i});
+        executors[i] = new_executor((tine_executor_options){.limit = 1, .on_threads = i});
     for (uint64_t kind = 0; kind < OPERATORS; kind++) fn(kind);
     for (int i = 0; i < 2; i++) tine_executor_free(executors[i]);
     CHECK_EQUAL(alive, 0);
@@ -370,7 +370,7 @@ TEST(generators_channels_and_futures_are_sources_and_hear_of_a_cancellation) {
     tine_chan *chan = tine_chan_new(sizeof(long), 4);
     SPAWN(scope, send_for_ever, chan);
     tine_stream *stream = tine_stream_from_chan(chan, drop_number);
-    CHECK(next_of(stream, ALWAYS) == 0 && next_of(stream, ALWAYS) == 1);
+    for (long number = 0; number < 2; number++) CHECK_EQUAL(next_of(stream, ALWAYS), number);
     tine_stream_free(stream);
     FINISH(scope);
     EXPECT(tine_stream_from_chan(chan, drop_number), -ECANCELED);
@@ -496,6 +496,37 @@ TEST(hops_share_an_executor_of_one_and_hear_of_its_shutdown) {
     tine_stream *late = tine_stream_hop(numbers(digits, 6), disk, 0);
     tine_executor_free(disk);
     EXPECT(late, -ESHUTDOWN);
+}
+
+TEST(operators_keep_an_empty_streams_lack_of_type_and_an_earlier_error) {
+    tine_executor *executor = new_executor((tine_executor_options){0});
+    tine_stream *empty =
+        tine_stream_buffer(tine_stream_from_futures(NULL, 0), 0, TINE_REJECT, NULL);
+    EXPECT(tine_stream_merge((tine_stream *[]){empty, numbers(digits, 1)}, 2), 0, -1);
+    tine_stream *failed = tine_stream_failed(-EIO);
+    CHECK_EQUAL(next_of(failed, ALWAYS), -EIO);
+    EXPECT(tine_stream_hop(failed, executor, 0), -EIO);
+    tine_executor_free(executor);
+}
+
+TEST(caller_that_polls_gets_a_late_batch_and_a_sources_own_timeout) {
+    struct counter counter = {.end = 1};
+    tine_stream *batches = tine_stream_batch(counting(&counter), 9, TINE_MS);
+    SLEEP_UNTIL(size_of_next(batches, TINE_NO_WAIT) == 1);
+    tine_stream_free(batches);
+
+    tine_future *future = tine_promise(sizeof(long), NULL);
+    tine_chan *chan = tine_chan_new(sizeof(long), 1);
+    tine_stream *streams[] = {tine_stream_from_futures(&future, 1),
+                              tine_stream_from_chan(chan, NULL)};
+    OK(tine_future_fail(future, -ETIMEDOUT));
+    tine_chan_fail(chan, -ETIMEDOUT);
+    for (int i = 0; i < 2; i++) {
+        CHECK(next_of(streams[i], TINE_NO_WAIT) == -ETIMEDOUT && tine_stream_is_over(streams[i]));
+        tine_stream_free(streams[i]);
+    }
+    tine_future_free(future);
+    tine_chan_free(chan);
 }
 
 static void use_every_operator(void) {
