@@ -3,6 +3,8 @@
 #include "flow/executor.h"
 #include "flow/options.h"
 
+#define LONGEST_NAP (200 * TINE_US)
+
 static int run_pump(void *unused, void *raw) {
     (void)unused;
     struct junction *junction = raw;
@@ -32,12 +34,30 @@ static int outcome_of_pump(struct junction *junction) {
     return tine_future_await(junction->pumping, NULL, TINE_FOREVER);
 }
 
+/* Where items are computed on every core and come quickly, waking the consumer for each would cost
+ * as much as they do. So it sleeps for as long as a good part of the channel should take to fill.
+ */
+static int receive_or_nap(struct junction *junction, tine_time deadline) {
+    junction->received++;
+    if (tine_chan_recv(junction->chan, junction->stream.slot, TINE_NO_WAIT) == 0) return 0;
+    tine_time now = clock_now(),
+              each = (now - junction->starved_at) / (tine_time)junction->received;
+    tine_time nap =
+        each < LONGEST_NAP / 2 ? MIN(each * (tine_time)junction->capacity / 4, LONGEST_NAP) : 0;
+    junction->received = 0;
+    junction->starved_at = now;
+    if (nap && now + nap < deadline) tine_sleep(nap);
+    return tine_chan_recv(junction->chan, junction->stream.slot, deadline);
+}
+
 static int receive(tine_stream *stream, tine_time deadline) {
     struct junction *junction = (struct junction *)stream;
     int error = unlikely(!junction->scope) ? start(junction) : 0;
     if (unlikely(error)) return stream_end(stream, error);
     struct runner *hop = deadline == UNTIL_STARVED ? current_runner(current_fiber()) : NULL;
-    error = tine_chan_recv(junction->chan, stream->slot, hop ? TINE_NO_WAIT : deadline);
+    if (hop) deadline = TINE_NO_WAIT;
+    error = junction->naps ? receive_or_nap(junction, deadline)
+                           : tine_chan_recv(junction->chan, stream->slot, deadline);
     if (likely(!error)) return stream_show(stream, stream->slot, 1);
     if (hop && error == -ETIMEDOUT) hop->starved_at = stream;
     if (error != -EPIPE) return error;

@@ -12,6 +12,9 @@ struct junction {
     tine_chan *chan;
     tine_scope *scope; /* NULL until the first request */
     tine_future *pumping;
+    bool naps;            /* see junction.c */
+    size_t received;      /* since `starved_at` */
+    tine_time starved_at; /* when it last found the channel empty */
 
     /* For the pump. */
     size_t capacity, concurrency;

@@ -8,6 +8,7 @@
 #define CALLS_PER_WORKER 4
 #define MAX_CONCURRENCY (1 << 24)
 #define MERGE_CAPACITY 32
+#define MAP_CAPACITY 128
 
 struct shedding {
     struct junction *junction;
@@ -308,7 +309,8 @@ tine_stream *tine_stream_map_parallel(tine_stream *stream, size_t concurrency, s
     concurrency = concurrency_or_default(concurrency);
     return tine__junction_new(stream, size, drop,
                               &(struct junction){.pump = pump_parallel_map,
-                                                 .capacity = MAX(concurrency, MERGE_CAPACITY),
+                                                 .naps = tine_workers() > 1,
+                                                 .capacity = MAX(concurrency, MAP_CAPACITY),
                                                  .concurrency = concurrency,
                                                  .map = fn,
                                                  .ctx = ctx});

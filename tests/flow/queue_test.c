@@ -250,7 +250,8 @@ static int pass_to_jobs(const tine_message *message, void *unused) {
 }
 
 static int count_handled(const tine_message *message, void *unused) {
-    return handled += message && !unused;
+    handled += message && !unused;
+    return 0;
 }
 
 static void publish_as_dead(const tine_message *message, int error, void *unused) {

@@ -114,7 +114,7 @@ static tine_executor *executors[2];
 
 /* Operators that pass each item on as it is, and how far ahead of the demand each may run. */
 #define OPERATORS 13
-static const long run_ahead[OPERATORS] = {0, 0, 0, 0, 4, 1, 4, 4, 33, 33, 36, 36, 40};
+static const long run_ahead[OPERATORS] = {0, 0, 0, 0, 4, 1, 4, 4, 33, 33, 132, 36, 40};
 
 static tine_stream *apply(uint64_t kind, tine_stream *stream) {
     switch (kind) {
