@@ -17,3 +17,11 @@ file(RELATIVE_PATH pc_to_prefix "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAK
 file(RELATIVE_PATH prefix_to_include "${CMAKE_INSTALL_PREFIX}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
 configure_file(cmake/tine.pc.in tine.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/tine.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+
+get_property(adapters GLOBAL PROPERTY tine_adapters)
+foreach(name ${adapters})
+  get_property(module GLOBAL PROPERTY tine_${name}_module)
+  install(TARGETS tine_${name} tine_${name}_shared EXPORT tineTargets)
+  configure_file(cmake/tine-adapter.pc.in tine-${name}.pc @ONLY)
+  install(FILES "${PROJECT_BINARY_DIR}/tine-${name}.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+endforeach()

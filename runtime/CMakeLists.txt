@@ -45,3 +45,5 @@ target_link_options(tine_shared PRIVATE
   "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/tine.map" LINKER:-Bsymbolic-functions)
 add_library(tine::tine ALIAS tine_static)
 add_library(tine::shared ALIAS tine_shared)
+
+add_subdirectory(adapters)

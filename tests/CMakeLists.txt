@@ -2,23 +2,28 @@ pkg_check_modules(cunit REQUIRED IMPORTED_TARGET cunit)
 find_package(TineHwloc REQUIRED)
 
 file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*_test.c */*_test.cpp)
-add_executable(tine_tests support/coroutines.c support/descriptors.c support/flow.c support/system.c
-               support/test.c support/work.c ${test_sources})
-target_include_directories(tine_tests PRIVATE . ../runtime)
-target_link_libraries(tine_tests PRIVATE tine::tine tine::hwloc PkgConfig::cunit m)
-target_compile_options(tine_tests PRIVATE -frounding-math)
+list(FILTER test_sources EXCLUDE REGEX ^adapters/)
+
+add_library(test_support OBJECT support/coroutines.c support/descriptors.c support/flow.c
+            support/system.c support/test.c support/work.c)
+target_include_directories(test_support PUBLIC . ../runtime)
+target_link_libraries(test_support PUBLIC tine::tine tine::hwloc PkgConfig::cunit m)
+target_compile_options(test_support PUBLIC -frounding-math)
+
+add_executable(tine_tests ${test_sources})
+target_link_libraries(tine_tests PRIVATE test_support)
 set_source_files_properties(task/macro_unoptimised_test.c PROPERTIES COMPILE_OPTIONS -O0)
 if(TINE_SANITIZE)
-  target_compile_definitions(tine_tests PRIVATE TESTS_SANITIZED)
+  target_compile_definitions(test_support PUBLIC TESTS_SANITIZED)
 endif()
 if(CMAKE_CROSSCOMPILING)
-  target_compile_definitions(tine_tests PRIVATE TESTS_EMULATED)
+  target_compile_definitions(test_support PUBLIC TESTS_EMULATED)
 endif()
 
 # See support/system.c.
 foreach(function malloc aligned_alloc reallocarray madvise mmap mprotect pthread_create
                  sched_getaffinity pthread_setaffinity_np getaddrinfo tine__cgroup_cpu_limit)
-  target_link_options(tine_tests PRIVATE LINKER:--wrap=${function})
+  target_link_options(test_support PUBLIC LINKER:--wrap=${function})
 endforeach()
 
 foreach(kind static shared)
@@ -45,6 +50,10 @@ function(add_limited_test name workers)
   endif()
   add_test(NAME ${name} COMMAND ${ARGN})
   set_tests_properties(${name} PROPERTIES TIMEOUT 120 ENVIRONMENT "TINE_WORKERS=${workers};${environment}")
+  # They share the `servers` of demos/servers.sh, and may kill them.
+  if(servers)
+    set_tests_properties(${name} PROPERTIES LABELS servers RESOURCE_LOCK "${servers}")
+  endif()
 endfunction()
 
 # Sets `names` to the first group of each line of the file that matches, and `topic` to its stem.
@@ -58,18 +67,35 @@ function(find_tests file pattern)
   set(topic ${topic} PARENT_SCOPE)
 endfunction()
 
-foreach(source ${test_sources})
+# Each TEST runs with every one of the remaining arguments as its number of workers.
+function(add_tests_in source program)
   find_tests(${source} "TEST_ONCE\\(([a-z0-9_]+)\\)")
   foreach(name ${names})
-    add_limited_test(${topic}/${name} "" tine_tests ${name})
+    add_limited_test(${topic}/${name} "" ${program} ${name})
   endforeach()
   find_tests(${source} "TEST\\(([a-z0-9_]+)\\)")
   foreach(name ${names})
-    foreach(workers 1 2 8 64)
-      add_limited_test(${topic}/${name}/${workers} ${workers} tine_tests ${name})
+    foreach(workers ${ARGN})
+      add_limited_test(${topic}/${name}/${workers} ${workers} ${program} ${name})
     endforeach()
   endforeach()
+endfunction()
+
+foreach(source ${test_sources})
+  add_tests_in(${source} tine_tests 1 2 8 64)
 endforeach()
+
+set(servers_of_amqp rabbitmq)
+set(servers_of_postgres postgres)
+set(servers_of_redis redis)
+get_property(adapters GLOBAL PROPERTY tine_adapters)
+foreach(name ${adapters})
+  add_executable(${name}_tests adapters/${name}_test.c)
+  target_link_libraries(${name}_tests PRIVATE tine::${name} test_support)
+  set(servers ${servers_of_${name}})
+  add_tests_in(adapters/${name}_test.c ${name}_tests 1 8)
+endforeach()
+unset(servers)
 
 if(TINE_BUILD_DEMOS)
   list(APPEND scripts demos servers)

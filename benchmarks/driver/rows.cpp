@@ -139,6 +139,20 @@ Suite network() {
             }};
 }
 
+Suite adapters() {
+    std::vector<Row> rows;
+    for (std::string client : {"curl", "redis", "postgres", "amqp"})
+        for (std::string callers : {"1", "64", "1000"}) {
+            const Baseline threads{"threads", "on-threads"};
+            double target = callers == "1" ? within(1.1) : client == "redis" ? 2 : 1;
+            rows.push_back({joined({client, callers}, "_"), joined({client, callers, "time"}, "/"),
+                            2, threads, target});
+            rows.push_back({joined({client, callers, "p99"}, "_"),
+                            joined({client, callers, "p99"}, "/"), 2, threads, 0});
+        }
+    return {"adapters", {}, {}, rows};
+}
+
 void add_sorts(std::vector<Row> &rows) {
     const std::vector<std::pair<std::string, std::string>> counts{
         {"100", "100"}, {"10K", "10000"}, {"10M", "10000000"}, {"100M", "100000000"}};
@@ -190,5 +204,5 @@ Suite algorithms() {
 } // namespace
 
 std::vector<Suite> all_suites() {
-    return {fork_join(), coroutines(), patterns(), network(), algorithms()};
+    return {fork_join(), coroutines(), patterns(), network(), adapters(), algorithms()};
 }

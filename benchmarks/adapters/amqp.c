@@ -1,0 +1,2 @@
+#include "client.h"
+const struct client amqp_client = {0};

@@ -1,0 +1,2 @@
+#include "client.h"
+const struct client curl_client = {0};

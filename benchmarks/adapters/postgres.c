@@ -1,0 +1,2 @@
+#include "client.h"
+const struct client postgres_client = {0};

@@ -1,0 +1,2 @@
+#include "client.h"
+const struct client redis_client = {0};

@@ -1,0 +1,33 @@
+# Each adapter is built only where its client is found, and uses only tine's public calls.
+find_package(PkgConfig QUIET)
+
+# adapter(NAME PKG_CONFIG_MODULE SOURCES...) makes tine::NAME and tine::NAME_shared.
+function(adapter name module)
+  if(PKG_CONFIG_FOUND)
+    pkg_check_modules(${name}_client QUIET ${module})
+  endif()
+  if(NOT ${name}_client_FOUND)
+    return()
+  endif()
+  add_library(tine_${name}_objects OBJECT ${ARGN})
+  set_target_properties(tine_${name}_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  target_include_directories(tine_${name}_objects PRIVATE .. ../../include)
+  target_include_directories(tine_${name}_objects SYSTEM PRIVATE ${${name}_client_INCLUDE_DIRS})
+  foreach(kind STATIC SHARED)
+    string(TOLOWER ${kind} suffix)
+    string(REPLACE _static "" alias ${name}_${suffix})
+    add_library(tine_${alias} ${kind} $<TARGET_OBJECTS:tine_${name}_objects>)
+    add_library(tine::${alias} ALIAS tine_${alias})
+    set_target_properties(tine_${alias} PROPERTIES OUTPUT_NAME tine-${name} EXPORT_NAME ${alias}
+      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} INSTALL_RPATH $ORIGIN)
+    target_include_directories(tine_${alias} SYSTEM INTERFACE ${${name}_client_INCLUDE_DIRS})
+    target_link_libraries(tine_${alias} PUBLIC tine_${suffix} ${${name}_client_LINK_LIBRARIES})
+  endforeach()
+  set_property(GLOBAL APPEND PROPERTY tine_adapters ${name})
+  set_property(GLOBAL PROPERTY tine_${name}_module ${module})
+endfunction()
+
+adapter(amqp librabbitmq amqp.c)
+adapter(curl libcurl curl.c)
+adapter(postgres libpq postgres.c)
+adapter(redis hiredis redis.c)
