@@ -76,6 +76,7 @@ if(adapters STREQUAL "amqp;curl;postgres;redis")
   target_link_libraries(adapters_cases INTERFACE timing tine::amqp tine::curl tine::postgres tine::redis)
   set(clients cases.c amqp.c curl.c postgres.c redis.c)
   contender(adapters tine ${clients} ../timing/on_tine.c)
+  contender(adapters migrating ${clients} ../timing/on_tine.c)
   contender(adapters on-threads ${clients} ../timing/on_threads.cpp)
 endif()
 

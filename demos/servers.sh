@@ -6,8 +6,8 @@ set -euo pipefail
 
 usage="usage: servers.sh with SERVERS COMMAND...   starts them, runs it, and cleans up
        servers.sh kill|start|pause|resume SERVER   from inside that command
-SERVERS is some of redis,postgres,rabbitmq. The command gets REDIS_URL, POSTGRES_URL, AMQP_URL, and
-for TLS, AMQPS_URL and AMQP_CERTIFICATE."
+SERVERS is some of redis,postgres,rabbitmq. The command gets REDIS_PORT, REDIS_PASSWORD,
+POSTGRES_URL, AMQP_URL, and for TLS, AMQPS_URL and AMQP_CERTIFICATE."
 
 postgres_bin=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -1)
 # PostgreSQL refuses to be root.
@@ -66,7 +66,7 @@ kill_server() {
     rm "$lock"
 }
 
-prepare_redis() { export REDIS_URL=redis://:$password@127.0.0.1:$(choose_port redis); }
+prepare_redis() { export REDIS_PORT=$(choose_port redis) REDIS_PASSWORD=$password; }
 
 start_redis() {
     launch redis redis-server --bind 127.0.0.1 --port "$(port_of redis)" --save '' \

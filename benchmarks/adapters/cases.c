@@ -50,7 +50,7 @@ static void run_callers(void) {
             expect(pthread_create(&threads[i], NULL, keep_calling_on_thread, NULL) == 0);
         for (int i = 0; i < caller_count; i++) pthread_join(threads[i], NULL);
     } else {
-        TINE_SCOPE(scope);
+        TINE_SCOPE(scope, .migrate = MIGRATES);
         for (int i = 0; i < caller_count; i++) expect(tine_spawn(scope, keep_calling, NULL) == 0);
     }
 }

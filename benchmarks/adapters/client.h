@@ -15,7 +15,7 @@ struct client {
 
 extern const struct client amqp_client, curl_client, postgres_client, redis_client;
 
-/* Such as REDIS_URL, from demos/servers.sh. Without it the case is not offered. */
+/* Such as POSTGRES_URL, from demos/servers.sh. Without it the case is not offered. */
 const char *server_setting(const char *name);
 
 #endif

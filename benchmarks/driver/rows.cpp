@@ -150,7 +150,7 @@ Suite adapters() {
             rows.push_back({joined({client, callers, "p99"}, "_"),
                             joined({client, callers, "p99"}, "/"), 2, threads, 0});
         }
-    return {"adapters", {}, {}, rows};
+    return {"adapters", {"migrating"}, {}, rows};
 }
 
 void add_sorts(std::vector<Row> &rows) {

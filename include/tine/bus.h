@@ -25,6 +25,7 @@ typedef struct tine_message {
     uint64_t id;        /* the same for every subscriber and attempt; send 0 to have one chosen */
     tine_drop *release; /* to send: gets the data once, when all are done with it, or on an error */
     unsigned attempt;   /* as received: from 1 */
+    const void *origin; /* is only passed on; a bridge knows by it what not to send back */
     uint64_t reserved[2];
 } tine_message;
 

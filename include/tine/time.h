@@ -24,6 +24,11 @@ TINE__API tine_time tine_in(tine_time duration);
 /* Waits for at least that long. Returns 0 or -ECANCELED. */
 TINE__API int tine_sleep(tine_time duration);
 
+/* Calls test(arg) until it returns something other than 0, and waits in between without holding a
+ * worker. For what has no descriptor, such as MPI_Test. The pauses are an eighth of the time so
+ * far, and at most 1 ms. Returns that result, -EINVAL, -ETIMEDOUT or -ECANCELED. */
+TINE__API int tine_wait_until(int (*test)(void *arg), void *arg, tine_time deadline);
+
 /* A plain value with nothing to free, for one waiter at a time. */
 typedef struct tine_ticker {
     tine_time next, period;

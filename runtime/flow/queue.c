@@ -307,7 +307,8 @@ static struct delivery *lock_with_delivery(tine_queue *queue, struct posting *po
         quick_lock(&queue->quick);
     }
     delivery->event = is_small ? NULL : posting->event;
-    delivery->message = (tine_message){.size = message->size, .id = message->id};
+    delivery->message =
+        (tine_message){.size = message->size, .id = message->id, .origin = message->origin};
     if (is_small) {
         copy_bytes(&delivery->message, message, posting->length, delivery->small);
     } else {

@@ -1,5 +1,8 @@
 #include "sched/wait.h"
 
+/* A sleep would take longer than was asked. */
+#define SHORTEST_PAUSE (10 * TINE_US)
+
 tine_time tine_now(void) { return clock_now(); }
 
 /* Never zero, which as an option means no deadline. */
@@ -31,4 +34,19 @@ int64_t tine_ticker_wait(tine_ticker *ticker, tine_time deadline) {
     if (late < 0) return -ETIMEDOUT;
     ticker->next = add_saturating(ticker->next + (late - late % ticker->period), ticker->period);
     return late / ticker->period + 1;
+}
+
+int tine_wait_until(int (*test)(void *), void *arg, tine_time deadline) {
+    if (!test) return -EINVAL;
+    if (wait_begin(current_fiber())) return -ECANCELED;
+    tine_time began = clock_now();
+    int result;
+    while (!(result = test(arg))) {
+        tine_time now = clock_now(), pause = MIN((now - began) / 8, TINE_MS);
+        if (now >= deadline) return -ETIMEDOUT;
+        if (pause < SHORTEST_PAUSE ? tine_yield()
+                                   : sleep_until(current_fiber(), MIN(now + pause, deadline)))
+            return -ECANCELED;
+    }
+    return result;
 }

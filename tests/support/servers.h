@@ -4,7 +4,7 @@
 
 #include "support/flow.h"
 
-/* Such as REDIS_URL. */
+/* Such as POSTGRES_URL. */
 static inline const char *server_setting(const char *name) {
     const char *value = getenv(name);
     if (!value) check_failed("this test needs servers: ./run test all", __FILE__, __LINE__);

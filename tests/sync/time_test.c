@@ -67,3 +67,23 @@ TEST(ticker_honours_deadlines_and_cancellation) {
     check_waits(wait_for_distant_tick);
     CHECK_EQUAL(tine_ticker_wait(&(tine_ticker){0}, TINE_FOREVER), -EINVAL);
 }
+
+static int count_down(void *left) { return *(int *)left > 0 ? --*(int *)left == 0 : *(int *)left; }
+static int poll_in_vain(tine_time deadline) {
+    return tine_wait_until(count_down, &(int){0}, deadline);
+}
+static int is_set(void *event) { return tine_event_wait(event, TINE_NO_WAIT) == 0; }
+static int poll_event(void *event) { return tine_wait_until(is_set, event, TINE_FOREVER); }
+static int set_later(void *event) { return tine_sleep(TINE_MS), tine_event_set(event), 0; }
+
+TEST(wait_until_returns_its_tests_result_and_holds_no_worker) {
+    check_waits(poll_in_vain);
+    CHECK_EQUAL(tine_wait_until(count_down, &(int){50}, TINE_FOREVER), 1);
+    CHECK_EQUAL(tine_wait_until(count_down, &(int){-EIO}, TINE_NO_WAIT), -EIO);
+    CHECK_EQUAL(tine_wait_until(NULL, NULL, TINE_FOREVER), -EINVAL);
+    tine_event event = {0};
+    TINE_SCOPE(scope);
+    for (unsigned i = 0; i < 2 * tine_workers(); i++) SPAWN(scope, poll_event, &event);
+    SPAWN(scope, set_later, &event);
+    FINISH(scope);
+}
