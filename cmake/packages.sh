@@ -9,6 +9,9 @@ test_packages=("${demo_packages[@]}" g++ libcunit1-dev git gdb valgrind curl wrk
 bench_packages=("${library_packages[@]}" pkg-config g++ libbenchmark-dev nettle-dev)
 peer_packages=(libtbb-dev cargo librust-rayon-dev librust-tokio-dev libboost-fiber-dev golang-go
     libuv1-dev)
+client_packages=(libcurl4-openssl-dev libhiredis-dev libpq-dev librabbitmq-dev)
+server_packages=("${client_packages[@]}" redis-server postgresql rabbitmq-server openssl procps ca-certificates)
+mpi_packages=(libopenmpi-dev openmpi-bin)
 aarch64_packages=(gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
 # For arm64. aarch64_sysroot.sh unpacks them, with what they depend on; they are never installed.
 sysroot_packages=(libc6-dev libstdc++6 libhwloc-dev libcunit1-dev)

@@ -40,3 +40,13 @@ demo(uts uts_tree)
 demo(walk)
 demo(wordfreq PkgConfig::xxhash)
 target_sources(wordfreq PRIVATE common/word_table.c)
+
+if(TARGET tine::amqp AND TARGET tine::curl AND TARGET tine::postgres AND TARGET tine::redis)
+  demo(gateway http tine::amqp tine::curl tine::postgres tine::redis)
+  target_sources(gateway PRIVATE gateway/clients.c gateway/front.c gateway/upstream.c gateway/worker.c)
+endif()
+
+pkg_check_modules(mpi QUIET IMPORTED_TARGET ompi-c)
+if(mpi_FOUND)
+  demo(uts_mpi uts_tree PkgConfig::mpi)
+endif()

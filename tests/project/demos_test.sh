@@ -5,6 +5,7 @@ export LC_ALL=C
 test_every_demo_has_help_and_refuses_bad_options() {
     for file in "$SOURCE"/demos/*.c; do
         demo=$(basename "$file" .c)
+        [[ -x $BUILD/demos/$demo || $demo != @(gateway|uts_mpi) ]] || continue # their clients are optional
         [[ $("$demo" --help) == "usage: $demo"* ]] || fail "$demo --help"
         expect_failure "usage: $demo" "$demo" --nonsense
     done
