@@ -15,7 +15,8 @@
 static const struct client *client;
 static int caller_count;
 static atomic_int warm_callers;
-static _Atomic double measure_from = 1e300;
+static tine_event all_are_warm;
+static double measure_from;
 static float latencies[MOST_SAMPLES];
 static atomic_size_t calls;
 
@@ -27,7 +28,11 @@ const char *server_setting(const char *name) {
 static int keep_calling(void *unused) {
     void *caller = client->begin ? client->begin() : NULL;
     expect(client->call(caller));
-    if (++warm_callers == caller_count) measure_from = now() + WARM_UP_SECONDS;
+    if (++warm_callers == caller_count) {
+        measure_from = now() + WARM_UP_SECONDS;
+        tine_event_set(&all_are_warm);
+    }
+    tine_event_wait(&all_are_warm, TINE_FOREVER);
     for (double began = now(), ended = began; ended < measure_from + SECONDS; began = ended) {
         expect(client->call(caller));
         ended = now();

@@ -16,7 +16,7 @@ test_gateway_outlasts_its_cache_and_its_database() {
     gateway --serve 0 >announcement &
     local gateway=$! port
     # shellcheck disable=SC2064
-    trap "kill $gateway 2>/dev/null; rm -rf '$PWD'" EXIT
+    trap "kill $gateway 2>/dev/null || true; rm -rf '$PWD'" EXIT
     read -r _ _ _ port <announcement
     get() { curl -sS -w '%{http_code}' "http://127.0.0.1:$port$1" | xargs; }
     servers() { "$SOURCE/demos/servers.sh" "$@"; }
