@@ -91,8 +91,8 @@ static void make_tables(void) {
 }
 
 static int visit(char *page, size_t size, long number) {
-    return get_text(client, page, size, tine_in(10 * TINE_SEC), front_port,
-                    "/product?id=7&visit=%ld", number);
+    return get_text(client, front_port, "/product?id=7&visit=", number, page, size,
+                    tine_in(10 * TINE_SEC));
 }
 
 static int visit_in_crowd(void *visits) {
@@ -101,7 +101,7 @@ static int visit_in_crowd(void *visits) {
 }
 
 static int has_recorded_all(void *views) {
-    int error = get_text(client, views, 24, tine_in(10 * TINE_SEC), front_port, "/views?id=7");
+    int error = get_text(client, front_port, "/views?id=", 7, views, 24, tine_in(10 * TINE_SEC));
     return error ? error : strtol(views, NULL, 10) > CROWD;
 }
 

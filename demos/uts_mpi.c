@@ -69,8 +69,8 @@ static int is_complete(void *raw) {
 static int receive(long *number, int from, int tag) {
     struct transfer transfer;
     MPI_Irecv(number, 1, MPI_LONG, from, tag, MPI_COMM_WORLD, &transfer.request);
-    /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): MPI_Test completes it. */
     if (tine_wait_until(is_complete, &transfer, TINE_FOREVER) < 0) errx(1, "a message was lost");
+    /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): MPI_Test has completed it. */
     return transfer.status.MPI_SOURCE;
 }
 

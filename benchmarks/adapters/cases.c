@@ -33,7 +33,9 @@ static int keep_calling(void *unused) {
         tine_event_set(&all_are_warm);
     }
     tine_event_wait(&all_are_warm, TINE_FOREVER);
-    for (double began = now(), ended = began; ended < measure_from + SECONDS; began = ended) {
+    double ended = now();
+    while (ended < measure_from + SECONDS) {
+        double began = ended;
         expect(client->call(caller));
         ended = now();
         size_t index = ended >= measure_from && ended < measure_from + SECONDS ? calls++ : SIZE_MAX;

@@ -1,5 +1,4 @@
 #include <err.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,15 +27,10 @@ tine_amqp *open_broker(void) {
     return broker;
 }
 
-int get_text(tine_curl *client, char *text, size_t size, tine_time deadline, int port,
-             const char *path, ...) {
+int get_text(tine_curl *client, int port, const char *path, long number, char *text, size_t size,
+             tine_time deadline) {
     char url[256];
-    int used = snprintf(url, sizeof url, "http://127.0.0.1:%d", port);
-    va_list arguments;
-    va_start(arguments, path);
-    vsnprintf(url + used, sizeof url - (size_t)used, path, arguments);
-    va_end(arguments);
-
+    snprintf(url, sizeof url, "http://127.0.0.1:%d%s%ld", port, path, number);
     *text = '\0';
     FILE *body = fmemopen(text, size, "w");
     CURL *easy = curl_easy_init();

@@ -18,6 +18,7 @@ static tine_amqp *broker;
 static int upstream_ports[2];
 
 struct page {
+    long number;
     char id[24], name[32], price[24], stock[24];
     const char *source;
     tine_time deadline;
@@ -25,14 +26,14 @@ struct page {
 
 static int get_price(void *raw) {
     struct page *page = raw;
-    return get_text(rpc, page->price, sizeof page->price, page->deadline, upstream_ports[0],
-                    "/price?id=%s", page->id);
+    return get_text(rpc, upstream_ports[0], "/price?id=", page->number, page->price,
+                    sizeof page->price, page->deadline);
 }
 
 static int get_stock(void *raw) {
     struct page *page = raw;
-    return get_text(rpc, page->stock, sizeof page->stock, page->deadline, upstream_ports[1],
-                    "/stock?id=%s", page->id);
+    return get_text(rpc, upstream_ports[1], "/stock?id=", page->number, page->stock,
+                    sizeof page->stock, page->deadline);
 }
 
 /* A job can outlast a request that has given up, so it has a copy of what it needs. */
@@ -109,7 +110,7 @@ static struct http_response route(const struct http_request *request) {
     long id = http_number(request, "id", 1, INT_MAX),
          visit = http_number(request, "visit", 0, LONG_MAX);
     if (id < 0 || visit < 0) return http_text(400, "a number in the query is out of range\n");
-    struct page page = {.deadline = tine_in(PATIENCE)};
+    struct page page = {id, .deadline = tine_in(PATIENCE)};
     snprintf(page.id, sizeof page.id, "%ld", id);
     if (http_path_is(request, "/views")) {
         int error = ask_database(&page, "SELECT count(*) FROM views WHERE product = $1");

@@ -24,9 +24,8 @@ const char *setting(const char *name);
 tine_postgres *open_database(void);
 tine_amqp *open_broker(void);
 
-/* GETs a line of text from that port of loopback. Returns 0 or -errno. */
-__attribute__((format(printf, 6, 7))) int get_text(tine_curl *client, char *text, size_t size,
-                                                   tine_time deadline, int port, const char *path,
-                                                   ...);
+/* GETs a line of text from that port of loopback; `number` ends the URL. Returns 0 or -errno. */
+int get_text(tine_curl *client, int port, const char *path, long number, char *text, size_t size,
+             tine_time deadline);
 
 #endif

@@ -83,8 +83,8 @@ void tine__amqp_complete(tine_amqp *link, struct request *request, int result);
 /* Fails the queued requests that somebody waits for. */
 void tine__amqp_fail_callers(tine_amqp *link, int error);
 
-/* The thread's one job. */
-int tine__amqp_run(void *unused, void *link);
+/* The thread's one job. `raw` is the link. */
+int tine__amqp_run(void *unused, void *raw);
 
 /* These two return 0 or -errno, and then set `why`. The second is for the latest synchronous call.
  */

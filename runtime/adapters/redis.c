@@ -136,7 +136,8 @@ static void break_off(tine_redis *redis, struct connection *connection, int erro
 static void hand_out(struct connection *connection, redisReply *reply) {
     struct request *request = (struct request *)connection->requests.first;
     connection->abandoned_bytes = 0;
-    if (connection->replies_read++ < (request ? request->first_reply : UINT64_MAX)) {
+    uint64_t number = connection->replies_read++;
+    if (!request || number < request->first_reply) {
         freeReplyObject(reply);
         return;
     }

@@ -109,7 +109,7 @@ TEST(each_of_many_publishers_gets_its_own_confirmation_or_return) {
 #define PATTERNS 40
 #define TOPICS 150
 
-static atomic_bool routed[2][PATTERNS][TOPICS + 1];
+static atomic_bool routed[2][PATTERNS][TOPICS];
 
 static int note_local(const char *topic, const void *data, size_t size, void *pattern) {
     routed[0][(intptr_t)pattern][*(const long *)data] = topic && size;
@@ -151,7 +151,9 @@ TEST_ONCE(bus_routes_random_patterns_as_the_broker_does) {
     SLEEP_UNTIL(distinct >= total);
     tine_amqp_free(link);
     tine_bus_free(bus);
-    CHECK(total > 2 * TOPICS && memcmp(routed[0], routed[1], sizeof *routed) == 0);
+    CHECK(total > 2 * TOPICS);
+    for (int i = 0; i < PATTERNS * TOPICS; i++)
+        CHECK_EQUAL(routed[0][i / TOPICS][i % TOPICS], routed[1][i / TOPICS][i % TOPICS]);
 }
 
 static int count_event(const char *topic, const void *data, size_t size, void *counter) {
