@@ -9,7 +9,7 @@ test_packages=("${demo_packages[@]}" g++ libcunit1-dev git gdb valgrind curl wrk
 bench_packages=("${library_packages[@]}" pkg-config g++ libbenchmark-dev nettle-dev)
 peer_packages=(libtbb-dev cargo librust-rayon-dev librust-tokio-dev libboost-fiber-dev golang-go
     libuv1-dev)
-client_packages=(libcurl4-openssl-dev libhiredis-dev libpq-dev librabbitmq-dev)
+client_packages=(libcurl4-openssl-dev libhiredis-dev libpq-dev libssl-dev librabbitmq-dev)
 server_packages=("${client_packages[@]}" redis-server postgresql rabbitmq-server openssl procps ca-certificates)
 mpi_packages=(libopenmpi-dev openmpi-bin)
 aarch64_packages=(gcc-aarch64-linux-gnu g++-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)

@@ -7,7 +7,7 @@ set -euo pipefail
 usage="usage: servers.sh with SERVERS COMMAND...   starts them, runs it, and cleans up
        servers.sh kill|start|pause|resume SERVER   from inside that command
 SERVERS is some of redis,postgres,rabbitmq. The command gets REDIS_PORT, REDIS_PASSWORD,
-POSTGRES_URL, AMQP_URL, and for TLS, AMQPS_URL and AMQP_CERTIFICATE."
+POSTGRES_URL, AMQP_URL, and for TLS, AMQPS_URL, TLS_CERTIFICATE and TLS_KEY."
 
 postgres_bin=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -1)
 # PostgreSQL refuses to be root.
@@ -93,16 +93,13 @@ await_postgres() { await postgres "$postgres_bin/pg_isready" -h 127.0.0.1 -p "$(
 prepare_rabbitmq() {
     export AMQP_URL=amqp://tine:$password@127.0.0.1:$(choose_port rabbitmq)
     export AMQPS_URL=amqps://tine:$password@localhost:$(choose_port amqps)
-    export AMQP_CERTIFICATE=$SERVERS/certificate.pem
     choose_port epmd >/dev/null
     choose_port erlang >/dev/null
-    openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost -addext subjectAltName=DNS:localhost \
-        -keyout "$SERVERS/key.pem" -out "$AMQP_CERTIFICATE" 2>>"$SERVERS/rabbitmq.log"
     cat >"$SERVERS/rabbitmq.conf" <<END
 listeners.tcp.1 = 127.0.0.1:$(port_of rabbitmq)
 listeners.ssl.1 = 127.0.0.1:$(port_of amqps)
-ssl_options.certfile = $AMQP_CERTIFICATE
-ssl_options.keyfile = $SERVERS/key.pem
+ssl_options.certfile = $TLS_CERTIFICATE
+ssl_options.keyfile = $TLS_KEY
 distribution.listener.interface = 127.0.0.1
 default_user = tine
 default_pass = $password
@@ -142,7 +139,13 @@ with() {
     umask 077
     password=$(od -An -tx8 -N8 /dev/urandom | tr -d ' ')
     echo "$password" >"$SERVERS/password"
-    for name in "${names[@]}"; do "prepare_$name" && "start_$name"; done
+    export TLS_CERTIFICATE=$SERVERS/certificate.pem TLS_KEY=$SERVERS/key.pem
+    openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=localhost \
+        -addext subjectAltName=DNS:localhost -keyout "$TLS_KEY" -out "$TLS_CERTIFICATE" 2>"$SERVERS/openssl.log"
+    for name in "${names[@]}"; do
+        "prepare_$name"
+        "start_$name"
+    done
     for name in "${names[@]}"; do "await_$name"; done
     umask 022
     "${@:2}"

@@ -1,7 +1,7 @@
 # Each adapter is built only where its client is found, and uses only tine's public calls.
 find_package(PkgConfig QUIET)
 
-# adapter(NAME PKG_CONFIG_MODULE SOURCES...) makes tine::NAME and tine::NAME_shared.
+# adapter(NAME PKG_CONFIG_MODULES SOURCES...) makes tine::NAME and tine::NAME_shared.
 function(adapter name module)
   if(PKG_CONFIG_FOUND)
     pkg_check_modules(${name}_client QUIET ${module})
@@ -24,11 +24,12 @@ function(adapter name module)
     target_link_libraries(tine_${alias} PUBLIC tine_${suffix} ${${name}_client_LINK_LIBRARIES})
   endforeach()
   set_property(GLOBAL APPEND PROPERTY tine_adapters ${name})
+  list(JOIN module ", " module)
   string(REPLACE ">=" " >= " module ${module})
   set_property(GLOBAL PROPERTY tine_${name}_module ${module})
 endfunction()
 
 adapter(amqp librabbitmq amqp.c amqp_consumer.c amqp_session.c)
 adapter(curl libcurl curl.c)
-adapter(postgres libpq>=14 postgres.c)
+adapter(postgres "libpq>=14;libssl" postgres.c)
 adapter(redis hiredis redis.c redis_subscriber.c redis_wire.c)

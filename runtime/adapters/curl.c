@@ -8,6 +8,8 @@
  * The epoll set would cost a lone caller three system calls a transfer, so a lane's only socket is
  * kept out of it, and waited for directly. Nobody else runs libcurl during such a wait, since that
  * might close the socket; a newcomer rings the bell instead. */
+#define CURL_DISABLE_DEPRECATION /* nothing has replaced curl_multi_socket_all */
+
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <tine/adapters/curl.h>
@@ -18,6 +20,14 @@
 #define BUCKETS 256
 #define EVENTS_AT_ONCE 64
 #define KEPT_FOR_EACH_CALLER 4
+
+/* A TLS handshake can take far longer than this, and so can a crowd of them. */
+#define LONGEST_WORK TINE_MS
+
+/* libcurl has states with no socket and no timer, such as a pause. curl_easy_perform looks as
+ * often.
+ */
+#define SWEEP_INTERVAL TINE_SEC
 
 /* To start a transfer, libcurl walks the host's connections. So crowds spill into spare lanes. */
 #define FULL_LANE 64
@@ -44,7 +54,7 @@ struct lane {
     int lone_socket, lone_events; /* one that is not in the set, if there are any events */
     int failure; /* after which libcurl may miss events, so every transfer must end */
     unsigned most_callers;
-    tine_time timer, leader_wakes_at;
+    tine_time timer, leader_wakes_at, sweep_at;
     struct transfer *leader;
     struct list transfers;        /* newest first */
     struct list buckets[BUCKETS]; /* the same by handle, since CURLOPT_PRIVATE is the user's */
@@ -239,6 +249,7 @@ static int start(struct lane *lane, struct transfer *transfer) {
                       (long)lane->most_callers * KEPT_FOR_EACH_CALLER);
     int error = error_of_multi(curl_multi_add_handle(lane->multi, transfer->easy));
     if (error) return error;
+    if (!lane->transfers.first) lane->sweep_at = tine_in(SWEEP_INTERVAL);
     list_prepend(&lane->transfers, &transfer->in_lane);
     list_append(bucket_of(lane, transfer->easy), &transfer->in_bucket);
     settle(lane);
@@ -251,6 +262,16 @@ static void abandon(struct lane *lane, struct transfer *transfer, int error) {
     settle(lane);
 }
 
+/* The set is level-triggered, so the events that it has no time for come again. */
+static void act_on_sockets(struct lane *lane, uint32_t ready) {
+    struct epoll_event events[EVENTS_AT_ONCE];
+    events[0] = (struct epoll_event){ready, {.fd = lane->lone_socket}};
+    int count = lane->lone_events ? 1 : epoll_wait(lane->epoll, events, EVENTS_AT_ONCE, 0);
+    tine_time end = tine_in(LONGEST_WORK);
+    for (int i = 0; i < count && (!i || tine_now() < end); i++)
+        act(lane, events[i].data.fd, events[i].events);
+}
+
 /* One wait, without the mutex, and the work that it brings. Leaves the deadline to its caller. */
 static int lead(struct lane *lane, struct transfer *transfer, tine_time deadline) {
     if (lane->lone_events && (lane->watched || transfer->in_lane.next != &transfer->in_lane)) {
@@ -260,7 +281,8 @@ static int lead(struct lane *lane, struct transfer *transfer, tine_time deadline
     tine_case cases[] = {lane->lone_events ? tine_case_fd(lane->lone_socket, lane->lone_events)
                                            : tine_case_fd(lane->epoll, POLLIN),
                          tine_case_recv(lane->bell, NULL)};
-    tine_time until = lane->failure ? TINE_NO_WAIT : MIN(lane->timer, deadline);
+    tine_time until =
+        lane->failure ? TINE_NO_WAIT : MIN(MIN(lane->timer, lane->sweep_at), deadline);
     lane->leader = transfer;
     lane->leader_wakes_at = until;
     unlock(lane);
@@ -268,12 +290,10 @@ static int lead(struct lane *lane, struct transfer *transfer, tine_time deadline
     TINE_SHIELD;
     tine_mutex_lock(&lane->mutex, TINE_FOREVER);
     lane->leader = NULL;
-    if (ready > 0 && lane->lone_events) {
-        act(lane, lane->lone_socket, (uint32_t)ready);
-    } else if (ready > 0) {
-        struct epoll_event events[EVENTS_AT_ONCE];
-        int count = epoll_wait(lane->epoll, events, EVENTS_AT_ONCE, 0);
-        for (int i = 0; i < count; i++) act(lane, events[i].data.fd, events[i].events);
+    if (ready > 0) act_on_sockets(lane, (uint32_t)ready);
+    if (tine_now() >= lane->sweep_at) {
+        lane->sweep_at = tine_in(SWEEP_INTERVAL);
+        curl_multi_socket_all(lane->multi, &(int){0});
     }
     settle(lane);
     return ready > 0 || ready == -ETIMEDOUT ? 0 : ready;

@@ -7,6 +7,7 @@
  * A cancel request names a session and not a statement. So a connection is clean only once the
  * server has acknowledged every request for it; if that takes too long, it is closed. */
 #include <libpq-events.h>
+#include <openssl/ssl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <tine/adapters/postgres.h>
@@ -52,6 +53,13 @@ static struct slot *lent_slot(const PGconn *connection) {
     return slot && slot->is_lent ? slot : NULL;
 }
 
+/* libpq may take only part of a large TLS record, and the socket does not show the rest. */
+static int await_socket(PGconn *connection, int events, tine_time deadline) {
+    const SSL *tls = PQsslStruct(connection, "OpenSSL");
+    return tls && SSL_pending(tls) > 0 ? POLLIN
+                                       : tine_fd_wait(PQsocket(connection), events, deadline);
+}
+
 /* Waits until all is sent and PQgetResult would not block. */
 static int exchange(PGconn *connection, tine_time deadline) {
     for (bool is_late = false;; is_late = tine_now() >= deadline) {
@@ -59,7 +67,7 @@ static int exchange(PGconn *connection, tine_time deadline) {
         if (unsent < 0) return -ECONNRESET;
         if (!unsent && !PQisBusy(connection)) return 0;
         if (is_late) return -ETIMEDOUT; /* a socket that is always ready never times out */
-        int ready = tine_fd_wait(PQsocket(connection), POLLIN | (unsent ? POLLOUT : 0), deadline);
+        int ready = await_socket(connection, POLLIN | (unsent ? POLLOUT : 0), deadline);
         if (ready < 0) return ready;
         if (ready & POLLIN && !PQconsumeInput(connection)) return -ECONNRESET;
     }
@@ -242,6 +250,7 @@ static void let_go(struct slot *slot) {
         tine_future_free(start_chore(slot, clean));
         return;
     }
+    for (PGnotify *news; (news = PQnotifies(slot->connection));) PQfreemem(news);
     tine_postgres *pool = slot->pool;
     pthread_mutex_lock(&pool->lock);
     (slot->connection ? list_prepend : list_append)(&pool->free, &slot->link);

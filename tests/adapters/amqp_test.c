@@ -350,8 +350,7 @@ static int result_with(const char *url, tine_amqp_options options) {
 }
 
 TEST_ONCE(tls_works_only_with_a_trusted_certificate_for_that_host) {
-    const char *url = server_setting("AMQPS_URL"),
-               *certificate = server_setting("AMQP_CERTIFICATE");
+    const char *url = server_setting("AMQPS_URL"), *certificate = server_setting("TLS_CERTIFICATE");
     OK(result_with(url, (tine_amqp_options){.authorities = certificate}));
     CHECK_EQUAL(result_with(url, (tine_amqp_options){0}), -EKEYREJECTED);
     CHECK_EQUAL(result_with(url, (tine_amqp_options){.authorities = "missing.pem"}), -EKEYREJECTED);

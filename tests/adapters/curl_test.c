@@ -377,3 +377,33 @@ TEST_ONCE(misuse_is_refused) {
     curl_easy_cleanup(request.easy);
     tear_down();
 }
+
+static bool has_paused;
+
+static size_t pause_once(const char *bytes, size_t one, size_t size, void *request) {
+    if (has_paused) return collect(bytes, one, size, request);
+    has_paused = true;
+    return CURL_WRITEFUNC_PAUSE;
+}
+
+static int resume_later(void *easy, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d) {
+    (void)a, (void)b, (void)c, (void)d;
+    static tine_time due;
+    if (has_paused && !due) due = tine_in(300 * TINE_MS); /* after libcurl's own timers */
+    if (due && tine_now() >= due) curl_easy_pause(easy, CURLPAUSE_CONT);
+    return 0;
+}
+
+TEST_ONCE(paused_transfer_gets_the_progress_callback_that_resumes_it) {
+    set_up((tine_curl_options){0});
+    struct request request = {0};
+    prepare(&request, "quick");
+    OK(curl_easy_setopt(request.easy, CURLOPT_WRITEFUNCTION, pause_once));
+    OK(curl_easy_setopt(request.easy, CURLOPT_XFERINFOFUNCTION, resume_later));
+    OK(curl_easy_setopt(request.easy, CURLOPT_XFERINFODATA, request.easy));
+    OK(curl_easy_setopt(request.easy, CURLOPT_NOPROGRESS, 0L));
+    OK(perform(&request, ALWAYS));
+    CHECK(has_paused && strcmp(request.body, "quick") == 0);
+    curl_easy_cleanup(request.easy);
+    tear_down();
+}

@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <openssl/ssl.h>
+#include <signal.h>
 #include <tine/adapters/postgres.h>
 
 #include "support/servers.h"
@@ -347,3 +350,55 @@ static void use_pool(void) {
 }
 
 TEST_ONCE(lack_of_memory_loses_no_connection) { with_each_allocation_failing(use_pool); }
+
+TEST_ONCE(notifications_reach_no_later_borrower) {
+    open_pools(1);
+    OK(run("LISTEN news", ALWAYS));
+    OK(run("NOTIFY news", ALWAYS));
+    PGconn *connection = acquire();
+    CHECK(!PQnotifies(connection));
+    tine_postgres_release(connection);
+    close_pools();
+}
+
+/* Ends TLS for one connection, as a pooler does, and writes records as large as they can be. */
+static void *proxy(void *listener) {
+    static char bytes[1 << 16];
+    int port = (int)strtol(strrchr(server_setting("POSTGRES_URL"), ':') + 1, NULL, 10);
+    int front = tine_accept(*(int *)listener, NULL, ALWAYS),
+        back = tine_connect("127.0.0.1", port, NULL, ALWAYS);
+    CHECK(fcntl(front, F_SETFL, 0) == 0 && read(front, bytes, 8) == 8 && write(front, "S", 1) == 1);
+    SSL_CTX *context = SSL_CTX_new(TLS_server_method());
+    SSL_CTX_use_certificate_file(context, server_setting("TLS_CERTIFICATE"), SSL_FILETYPE_PEM);
+    SSL_CTX_use_PrivateKey_file(context, server_setting("TLS_KEY"), SSL_FILETYPE_PEM);
+    SSL *tls = SSL_new(context);
+    CHECK(SSL_set_fd(tls, front) == 1 && SSL_accept(tls) == 1);
+    for (struct pollfd waits[] = {{front, POLLIN, 0}, {back, POLLIN, 0}}; poll(waits, 2, -1) > 0;) {
+        if (waits[1].revents) usleep(20000);
+        int size = waits[0].revents ? SSL_read(tls, bytes, sizeof bytes)
+                                    : (int)read(back, bytes, sizeof bytes);
+        if (size <= 0) break;
+        CHECK_EQUAL(waits[0].revents ? write(back, bytes, (size_t)size)
+                                     : SSL_write(tls, bytes, size),
+                    size);
+    }
+    SSL_set_quiet_shutdown(tls, true);
+    SSL_free(tls);
+    SSL_CTX_free(context);
+    OK(tine_close(front) + tine_close(back));
+    return NULL;
+}
+
+TEST_ONCE(reply_that_ends_inside_a_large_tls_record_is_read) {
+    CHECK(signal(SIGPIPE, SIG_IGN) != SIG_ERR);
+    int listener = tine_listen("127.0.0.1", 0, NULL, ALWAYS);
+    pthread_t thread = start_thread(proxy, &listener, 0);
+    char url[256];
+    sprintf(url, "%s?port=%d&sslmode=require&gssencmode=disable", server_setting("POSTGRES_URL"),
+            tine_local_port(listener));
+    OK(tine_postgres_new(url, NULL, &pool));
+    OK(run("SELECT repeat('x', 6000) FROM generate_series(1, 5)", ALWAYS));
+    tine_postgres_free(pool);
+    pthread_join(thread, NULL);
+    OK(tine_close(listener));
+}
