@@ -20,7 +20,7 @@ static const char usage[] =
     "Starts a gateway, two services behind it and two workers, and makes some requests. With "
     "--serve\n"
     "it serves on that loopback port (0 for any) instead, until SIGTERM or Ctrl-C.\n"
-    "  /product?id=7&visit=123   a page; a visit that is repeated counts once\n"
+    "  /product?id=7&visit=123   a page; a number that has been used before is no new visit\n"
     "  /views?id=7               how many visits the workers have recorded\n"
     "./run demo gateway starts Redis, PostgreSQL and RabbitMQ for it, and removes them "
     "afterwards.\n";

@@ -127,9 +127,16 @@ clean_up() {
     rm -rf "$SERVERS"
 }
 
+# pass_on SIGNAL STATUS PID
+pass_on() {
+    kill "-$1" "$3" 2>/dev/null || true
+    wait "$3" || exit "$2"
+    exit 0
+}
+
 with() {
     local names password
-    IFS=, read -ra names <<<"$1"
+    mapfile -t names < <(tr , '\n' <<<"$1" | sort -u)
     SERVERS=$(mktemp -d)
     export SERVERS
     trap clean_up EXIT
@@ -148,9 +155,16 @@ with() {
     done
     for name in "${names[@]}"; do "await_$name"; done
     umask 022
-    "${@:2}"
+    # In the background, since a trap would wait for it; and so SIGINT must be given back to it.
+    env --default-signal=INT,QUIT "${@:2}" <&0 &
+    local command=$!
+    trap 'pass_on INT 130 "$command"' INT
+    trap 'pass_on TERM 143 "$command"' TERM HUP
+    wait "$command"
 }
 
+name='(redis|postgres|rabbitmq)'
+[[ ${2:-} =~ ^$name$ || (${1:-} == with && ${2:-} =~ ^$name(,$name)+$) ]] || { echo "$usage" >&2 && exit 2; }
 case ${1:-}/$#/${SERVERS:+inside} in
 with/[12]/*) echo "$usage" >&2 && exit 2 ;;
 with/*) with "${@:2}" ;;

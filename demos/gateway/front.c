@@ -109,7 +109,7 @@ static struct http_response failure(int error) {
 static struct http_response route(const struct http_request *request) {
     long id = http_number(request, "id", 1, INT_MAX),
          visit = http_number(request, "visit", 0, LONG_MAX);
-    if (id < 0 || visit < 0) return http_text(400, "a number in the query is out of range\n");
+    if (id < 0 || visit < 0) return http_text(400, "id and visit must be whole numbers\n");
     struct page page = {id, .deadline = tine_in(PATIENCE)};
     snprintf(page.id, sizeof page.id, "%ld", id);
     if (http_path_is(request, "/views")) {

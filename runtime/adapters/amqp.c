@@ -59,6 +59,8 @@ int tine_amqp_new(const char *url, const tine_amqp_options *options, tine_amqp *
     snprintf(link->name, sizeof link->name, "%016" PRIx64, random_number());
     bool is_valid = amqp_parse_url((char *)url, &link->address) == AMQP_STATUS_OK &&
                     (link->address.ssl || !options || (!options->authorities && !own.key));
+    static char default_host[] = "/"; /* which people mean by a slash at the end */
+    if (is_valid && !*link->address.vhost) link->address.vhost = default_host;
     int error = is_valid ? start(link) : -EINVAL;
     if (error) return destroy(link), error;
     *out = link;

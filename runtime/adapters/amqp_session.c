@@ -44,7 +44,9 @@ static int check_closing(tine_amqp *link, amqp_method_t method) {
     if (code == AMQP_ACCESS_REFUSED || code == AMQP_NOT_ALLOWED)
         return fail_with(link, -EACCES,
                          "the broker refused the login, the virtual host or an access");
-    return fail(link, is_whole ? -ECONNRESET : -EPROTO, text.bytes, text.len);
+    return fail(
+        link, code == AMQP_CONNECTION_FORCED || code == AMQP_INTERNAL_ERROR ? -ECONNRESET : -EPROTO,
+        text.bytes, text.len);
 }
 
 int tine__amqp_check_reply(tine_amqp *link, amqp_rpc_reply_t reply) {
@@ -231,7 +233,7 @@ static void tell(tine_amqp *link, int error, bool is_news) {
     if (link->options.on_change)
         link->options.on_change(error, text, link->options.ctx);
     else if (error && is_news)
-        fprintf(stderr, "tine: no connection to the broker at %s\n", text);
+        fprintf(stderr, "tine: trouble with the broker at %s\n", text);
 }
 
 /* Returns whether the link is stopping. Links that lost one broker must not all come back at once.

@@ -129,6 +129,7 @@ static void break_off(tine_redis *redis, struct connection *connection, int erro
     shutdown(connection->wire.fd, SHUT_RDWR); /* which ends the waits of both roles */
     for (struct request *request; (request = (struct request *)list_take(&connection->requests));) {
         request->error = error;
+        error = -ECONNRESET; /* the reply that could not be parsed was the first one's */
         tine_event_set(&request->has_news);
     }
 }
@@ -271,12 +272,11 @@ static bool can_be_shared(const tine_redis_command *commands, size_t count) {
     return !is_in_transaction;
 }
 
-int tine_redis_call_all(tine_redis *redis, const tine_redis_command *commands, size_t count,
-                        redisReply **replies, tine_time deadline) {
-    if (!redis || !commands || !replies) return -EINVAL;
+static int call_all(tine_redis *redis, const tine_redis_command *commands, size_t count,
+                    redisReply **replies, tine_time deadline) {
     struct bytes bytes = {0};
     struct request request = {.replies = replies, .count = count};
-    int error = tine_cancelled() ? -ECANCELED : 0;
+    int error = !redis || !commands ? -EINVAL : tine_cancelled() ? -ECANCELED : 0;
     for (size_t i = 0; i < count && !error; i++) error = tine__redis_format(&bytes, commands[i]);
     if (!error && !can_be_shared(commands, count)) error = -EINVAL;
     if (!error && count && deadline != TINE_FOREVER && tine_now() >= deadline) error = -ETIMEDOUT;
@@ -291,13 +291,18 @@ int tine_redis_call_all(tine_redis *redis, const tine_redis_command *commands, s
     return error;
 }
 
+int tine_redis_call_all(tine_redis *redis, const tine_redis_command *commands, size_t count,
+                        redisReply **replies, tine_time deadline) {
+    if (replies) return call_all(redis, commands, count, replies, deadline);
+    redisReply **unwanted = reallocate(NULL, MAX(count, 1), sizeof(void *));
+    if (!unwanted) return -ENOMEM;
+    int error = call_all(redis, commands, count, unwanted, deadline);
+    for (size_t i = 0; i < count; i++) freeReplyObject(unwanted[i]);
+    free(unwanted);
+    return error;
+}
+
 int tine_redis_call(tine_redis *redis, tine_redis_command command, redisReply **reply,
                     tine_time deadline) {
-    redisReply *own = NULL;
-    int error = tine_redis_call_all(redis, &command, 1, &own, deadline);
-    if (reply)
-        *reply = own;
-    else
-        freeReplyObject(own);
-    return error;
+    return tine_redis_call_all(redis, &command, 1, reply, deadline);
 }

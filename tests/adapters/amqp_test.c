@@ -378,6 +378,9 @@ TEST_ONCE(refusals_reach_the_caller_and_no_credential_is_logged) {
     tine_amqp_consumer_options options = {own_name("queue"), .handler = note};
     consume(link, options);
     CHECK_EQUAL(result_with(url, (tine_amqp_options){.kind = TINE_FANOUT}), -EPROTO);
+    char with_slash[256];
+    sprintf(with_slash, "%s/", url);
+    OK(result_with(with_slash, (tine_amqp_options){.exchange = "other"}));
     options.handling.key = key_of;
     CHECK_EQUAL(tine_amqp_consume(link, &options, NULL, ALWAYS), -EPROTO);
     OK(send_number(link, "a", 0, ALWAYS));

@@ -48,6 +48,7 @@ static void use_commands(void) {
     OK(tine_redis_call_all(redis, transaction, 4, replies, ALWAYS));
     CHECK_EQUAL(replies[3]->element[1]->integer, 3);
     for (int i = 0; i < 4; i++) freeReplyObject(replies[i]);
+    OK(tine_redis_call_all(redis, transaction, 4, NULL, ALWAYS));
     CHECK_EQUAL(tine_redis_call_all(redis, transaction, 3, replies, ALWAYS), -EINVAL);
     tine_redis_free(redis);
 }

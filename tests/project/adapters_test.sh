@@ -35,6 +35,19 @@ test_gateway_outlasts_its_cache_and_its_database() {
     wait "$gateway"
 }
 
+test_servers_script_passes_a_signal_on_and_leaves_nothing_behind() {
+    mkfifo announcement
+    # shellcheck disable=SC2016
+    "$SOURCE/demos/servers.sh" with redis,redis bash -c 'echo "$SERVERS" "$(<"$SERVERS/redis.pid")"; exec sleep 1000' >announcement &
+    local script=$! folder server
+    read -r folder server <announcement
+    kill "$script"
+    wait "$script" && fail "it did not fail"
+    [[ ! -e $folder ]] || fail "$folder is left"
+    ! grep -qs '^State:.[^Z]' "/proc/$server/status" || fail "the server is left"
+    expect_failure usage: "$SOURCE/demos/servers.sh" kill rediss
+}
+
 # count_across RANKS BINDING TREE
 count_across() { "$SOURCE/demos/mpirun.sh" -n "$1" --bind-to "$2" uts_mpi "$3" >output; }
 
