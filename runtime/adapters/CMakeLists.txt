@@ -29,7 +29,7 @@ function(adapter name module)
   set_property(GLOBAL PROPERTY tine_${name}_module ${module})
 endfunction()
 
-adapter(amqp librabbitmq amqp.c amqp_consumer.c amqp_session.c)
+adapter(amqp librabbitmq amqp.c amqp_channel.c amqp_consumer.c amqp_session.c)
 adapter(curl libcurl curl.c)
 adapter(postgres "libpq>=14;libssl" postgres.c)
 adapter(redis hiredis redis.c redis_subscriber.c redis_wire.c)

@@ -102,12 +102,14 @@ void tine__amqp_post(tine_amqp *link, struct request *request) {
     enqueue(link, request);
 }
 
-int tine__amqp_call(tine_amqp *link, struct request *request, tine_time deadline) {
+int tine__amqp_call(tine_amqp *link, struct request *request, bool *was_taken, tine_time deadline) {
+    *was_taken = false;
     int error = tine_cancelled() ? -ECANCELED : tine_now() >= deadline ? -ETIMEDOUT : 0;
     if (error) return free(request), error;
     enqueue(link, request);
     error = tine_event_wait(&request->has_result, deadline);
     pthread_mutex_lock(&link->lock);
+    *was_taken = request->was_taken;
     if (request->is_done) error = request->result;
     if (request->is_queued) list_remove(&link->requests, &request->link);
     bool is_threads = request->is_abandoned = !request->is_done && !request->is_queued;
@@ -119,7 +121,7 @@ int tine__amqp_call(tine_amqp *link, struct request *request, tine_time deadline
 struct request *tine__amqp_take(tine_amqp *link) {
     pthread_mutex_lock(&link->lock);
     struct request *request = (struct request *)list_take(&link->requests);
-    if (request) request->is_queued = false;
+    if (request) request->is_queued = false, request->was_taken = true;
     pthread_mutex_unlock(&link->lock);
     return request;
 }
@@ -156,8 +158,8 @@ void tine__amqp_fail_callers(tine_amqp *link, int error) {
 static int send_publication(tine_amqp *link, struct request *request) {
     struct publication *publication = (struct publication *)request;
     const amqp_basic_properties_t properties = {
-        ._flags =
-            AMQP_BASIC_DELIVERY_MODE_FLAG | AMQP_BASIC_MESSAGE_ID_FLAG | AMQP_BASIC_APP_ID_FLAG,
+        ._flags = AMQP_BASIC_DELIVERY_MODE_FLAG | AMQP_BASIC_MESSAGE_ID_FLAG |
+                  (publication->is_forwarded ? AMQP_BASIC_APP_ID_FLAG : 0),
         .delivery_mode =
             link->options.transient ? AMQP_DELIVERY_NONPERSISTENT : AMQP_DELIVERY_PERSISTENT,
         .message_id = amqp_cstring_bytes(publication->id),
@@ -170,7 +172,8 @@ static int send_publication(tine_amqp *link, struct request *request) {
     return tine__amqp_check_status(link, status) ? -ECONNRESET : AWAITS_CONFIRMATION;
 }
 
-static int publish(tine_amqp *link, const tine_message *message, tine_time deadline) {
+static int publish(tine_amqp *link, const tine_message *message, bool is_forwarded,
+                   tine_time deadline) {
     if (!link || !message->topic || (!message->data && message->size) || message->size > MAX_BODY ||
         !RESERVED_IS_ZERO(message))
         return -EINVAL;
@@ -181,21 +184,22 @@ static int publish(tine_amqp *link, const tine_message *message, tine_time deadl
     if (!publication) return -ENOMEM;
     char *bytes = (char *)(publication + 1);
     *publication = (struct publication){{.send = send_publication},
+                                        .is_forwarded = is_forwarded,
                                         .topic = {length, bytes},
                                         .body = {message->size, bytes + length}};
     copy_value(bytes, message->topic, length);
     copy_value(bytes + length, message->data, message->size);
     snprintf(publication->id, ID_SIZE, "%016" PRIx64, message->id ? message->id : link->next_id++);
-    return tine__amqp_call(link, &publication->request, deadline);
+    return tine__amqp_call(link, &publication->request, &(bool){false}, deadline);
 }
 
 int tine_amqp_publish(tine_amqp *link, const tine_message *message, tine_time deadline) {
     if (!message) return -EINVAL;
-    int error = publish(link, message, deadline);
+    int error = publish(link, message, false, deadline);
     if (message->release) message->release((void *)message->data);
     return error;
 }
 
 int tine_amqp_forward(const tine_message *message, void *link) {
-    return message->origin == link ? 0 : publish(link, message, tine_in(FORWARDING_PATIENCE));
+    return message->origin == link ? 0 : publish(link, message, true, tine_in(FORWARDING_PATIENCE));
 }

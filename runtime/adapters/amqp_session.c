@@ -15,15 +15,15 @@
 #define CONNECT_SECONDS 5
 #define ROUND 256 /* requests or frames, before the others have their turn */
 
-static int fail(tine_amqp *link, int error, const char *text, size_t size) {
+static void explain(tine_amqp *link, const char *text, size_t size) {
     snprintf(link->why, sizeof link->why, "%.*s", (int)size, text);
     for (char *at = link->why; *at; at++)
         if ((unsigned char)*at < ' ') *at = '?';
-    return error;
 }
 
 static int fail_with(tine_amqp *link, int error, const char *text) {
-    return fail(link, error, text, strlen(text));
+    explain(link, text, strlen(text));
+    return link->failure = error;
 }
 
 int tine__amqp_check_status(tine_amqp *link, int status) {
@@ -33,25 +33,29 @@ int tine__amqp_check_status(tine_amqp *link, int status) {
     return fail_with(link, is_untrusted ? -EKEYREJECTED : -ECONNRESET, amqp_error_string2(status));
 }
 
-/* For the closing of a connection or of a channel. */
-static int check_closing(tine_amqp *link, amqp_method_t method) {
-    const amqp_connection_close_t *connection = method.decoded;
-    const amqp_channel_close_t *channel = method.decoded;
-    bool is_whole = method.id == AMQP_CONNECTION_CLOSE_METHOD;
-    unsigned code = is_whole ? connection->reply_code : channel->reply_code;
-    amqp_bytes_t text = is_whole ? connection->reply_text : channel->reply_text;
-    /* The broker's own words would name the user. */
-    if (code == AMQP_ACCESS_REFUSED || code == AMQP_NOT_ALLOWED)
-        return fail_with(link, -EACCES,
-                         "the broker refused the login, the virtual host or an access");
-    return fail(
-        link, code == AMQP_CONNECTION_FORCED || code == AMQP_INTERNAL_ERROR ? -ECONNRESET : -EPROTO,
-        text.bytes, text.len);
+int tine__amqp_check_closing(tine_amqp *link, amqp_channel_t channel, amqp_method_t closing) {
+    const amqp_connection_close_t *whole = closing.decoded;
+    const amqp_channel_close_t *part = closing.decoded;
+    bool is_whole = closing.id == AMQP_CONNECTION_CLOSE_METHOD;
+    unsigned code = is_whole ? whole->reply_code : part->reply_code;
+    amqp_bytes_t text = is_whole ? whole->reply_text : part->reply_text;
+    int error = code == AMQP_ACCESS_REFUSED || code == AMQP_NOT_ALLOWED         ? -EACCES
+                : code == AMQP_CONNECTION_FORCED || code == AMQP_INTERNAL_ERROR ? -ECONNRESET
+                                                                                : -EPROTO;
+    explain(link, text.bytes, text.len);
+    /* After the name of the code, these can name the user. */
+    if (error != -EPROTO) link->why[strcspn(link->why, " ")] = '\0';
+    if (is_whole || channel == PUBLISHING_CHANNEL) return link->failure = error;
+    tine__amqp_check_status(link,
+                            amqp_send_method(link->state, channel, AMQP_CHANNEL_CLOSE_OK_METHOD,
+                                             &(amqp_channel_close_ok_t){0}));
+    return error;
 }
 
-int tine__amqp_check_reply(tine_amqp *link, amqp_rpc_reply_t reply) {
-    return reply.reply_type == AMQP_RESPONSE_NORMAL             ? 0
-           : reply.reply_type == AMQP_RESPONSE_SERVER_EXCEPTION ? check_closing(link, reply.reply)
+int tine__amqp_check_reply(tine_amqp *link, amqp_channel_t channel, amqp_rpc_reply_t reply) {
+    return reply.reply_type == AMQP_RESPONSE_NORMAL ? 0
+           : reply.reply_type == AMQP_RESPONSE_SERVER_EXCEPTION
+               ? tine__amqp_check_closing(link, channel, reply.reply)
            : reply.library_error ? tine__amqp_check_status(link, reply.library_error)
                                  : fail_with(link, -ECONNRESET, "the broker did not answer");
 }
@@ -91,27 +95,29 @@ static int log_in(tine_amqp *link) {
     amqp_table_entry_t property = {amqp_cstring_bytes("capabilities"),
                                    {AMQP_FIELD_KIND_TABLE, .value.table = {1, &capability}}};
     return tine__amqp_check_reply(
-        link, amqp_login_with_properties(link->state, link->address.vhost,
-                                         AMQP_DEFAULT_MAX_CHANNELS, AMQP_DEFAULT_FRAME_SIZE,
-                                         (int)(link->options.heartbeat / TINE_SEC),
-                                         &(amqp_table_t){1, &property}, AMQP_SASL_METHOD_PLAIN,
-                                         link->address.user, link->address.password));
+        link, PUBLISHING_CHANNEL,
+        amqp_login_with_properties(
+            link->state, link->address.vhost, AMQP_DEFAULT_MAX_CHANNELS, AMQP_DEFAULT_FRAME_SIZE,
+            (int)(link->options.heartbeat / TINE_SEC), &(amqp_table_t){1, &property},
+            AMQP_SASL_METHOD_PLAIN, link->address.user, link->address.password));
 }
 
 static int connect_link(tine_amqp *link) {
     static const char *const kinds[] = {"topic", "direct", "fanout"};
     link->state = amqp_new_connection();
     link->next_tag = 1;
+    link->failure = 0;
     int error = open_socket(link);
     if (error || (error = log_in(link))) return error;
     amqp_channel_open(link->state, PUBLISHING_CHANNEL);
-    if ((error = check_call(link))) return error;
+    if ((error = check_call(link, PUBLISHING_CHANNEL))) return error;
     amqp_exchange_declare(
         link->state, PUBLISHING_CHANNEL, amqp_cstring_bytes(link->options.exchange),
         amqp_cstring_bytes(kinds[link->options.kind]), false, true, false, false, amqp_empty_table);
-    if ((error = check_call(link))) return error;
+    if ((error = check_call(link, PUBLISHING_CHANNEL))) return error;
     amqp_confirm_select(link->state, PUBLISHING_CHANNEL);
-    return (error = check_call(link)) ? error : tine__amqp_resume_consumers(link);
+    if (!check_call(link, PUBLISHING_CHANNEL)) tine__amqp_resume_consumers(link);
+    return link->failure;
 }
 
 /* For the publication with that tag; and for all before it, if `is_multiple`. */
@@ -129,11 +135,11 @@ static void confirm(tine_amqp *link, uint64_t tag, bool is_multiple, int result)
 }
 
 /* A return comes before its message's confirmation, and has no tag. */
-static int note_return(tine_amqp *link, const amqp_basic_return_t *returned) {
+static void note_return(tine_amqp *link, const amqp_basic_return_t *returned) {
     amqp_message_t message;
     int error = tine__amqp_check_reply(
-        link, amqp_read_message(link->state, PUBLISHING_CHANNEL, &message, 0));
-    if (error) return error;
+        link, PUBLISHING_CHANNEL, amqp_read_message(link->state, PUBLISHING_CHANNEL, &message, 0));
+    if (error) return;
     for (struct link *at = link->unconfirmed.first; at; at = list_after(&link->unconfirmed, at)) {
         struct publication *publication = (struct publication *)at;
         if (publication->was_returned || !are_equal(publication->topic, returned->routing_key) ||
@@ -143,31 +149,20 @@ static int note_return(tine_amqp *link, const amqp_basic_return_t *returned) {
         break;
     }
     amqp_destroy_message(&message);
-    return 0;
 }
 
-static int handle(tine_amqp *link, const amqp_frame_t *frame) {
-    if (frame->frame_type != AMQP_FRAME_METHOD) return 0;
+static void handle(tine_amqp *link, const amqp_frame_t *frame) {
+    if (frame->channel > PUBLISHING_CHANNEL) tine__amqp_receive(link, frame);
+    if (frame->channel > PUBLISHING_CHANNEL || frame->frame_type != AMQP_FRAME_METHOD) return;
     amqp_method_t method = frame->payload.method;
     const amqp_basic_ack_t *ack = method.decoded;
     const amqp_basic_nack_t *nack = method.decoded;
-    switch (method.id) {
-    case AMQP_BASIC_ACK_METHOD:
-        return confirm(link, ack->delivery_tag, ack->multiple, 0), 0;
-    case AMQP_BASIC_NACK_METHOD:
-        return confirm(link, nack->delivery_tag, nack->multiple, -EIO), 0;
-    case AMQP_BASIC_RETURN_METHOD:
-        return note_return(link, method.decoded);
-    case AMQP_BASIC_DELIVER_METHOD:
-        return tine__amqp_receive(link, frame->channel, method.decoded);
-    case AMQP_BASIC_CANCEL_METHOD:
-        return fail_with(link, -ECONNRESET, "a consumer's queue was deleted");
-    case AMQP_CHANNEL_CLOSE_METHOD:
-    case AMQP_CONNECTION_CLOSE_METHOD:
-        return check_closing(link, method);
-    default:
-        return 0;
-    }
+    if (method.id == AMQP_BASIC_ACK_METHOD) confirm(link, ack->delivery_tag, ack->multiple, 0);
+    if (method.id == AMQP_BASIC_NACK_METHOD)
+        confirm(link, nack->delivery_tag, nack->multiple, -EIO);
+    if (method.id == AMQP_BASIC_RETURN_METHOD) note_return(link, method.decoded);
+    if (method.id == AMQP_CHANNEL_CLOSE_METHOD || method.id == AMQP_CONNECTION_CLOSE_METHOD)
+        tine__amqp_check_closing(link, frame->channel, method);
 }
 
 /* These two return 0 if there are no more, ROUND if there may be, or an error. */
@@ -181,7 +176,7 @@ static int send_requests(tine_amqp *link) {
             list_append(&link->unconfirmed, &request->link);
         else
             tine__amqp_complete(link, request, result);
-        if (result < 0) return result;
+        if (link->failure) return link->failure;
     }
     return ROUND;
 }
@@ -193,8 +188,8 @@ static int read_frames(tine_amqp *link) {
         amqp_maybe_release_buffers(link->state);
         int status = amqp_simple_wait_frame_noblock(link->state, &frame, &(struct timeval){0});
         if (status == AMQP_STATUS_TIMEOUT) return 0;
-        int error = tine__amqp_check_status(link, status);
-        if (error || (error = handle(link, &frame))) return error;
+        if (!tine__amqp_check_status(link, status)) handle(link, &frame);
+        if (link->failure) return link->failure;
     }
     return ROUND;
 }
@@ -214,11 +209,14 @@ static bool rest(tine_amqp *link, int socket, tine_time duration) {
 /* Returns 0 if the link is stopping. */
 static int serve(tine_amqp *link) {
     for (bool is_stopping = false;;) {
-        int sent = send_requests(link), read = sent < 0 ? sent : read_frames(link);
+        if (tine_now() >= link->resume_at) tine__amqp_resume_consumers(link);
+        int sent = link->failure ? link->failure : send_requests(link),
+            read = sent < 0 ? sent : read_frames(link);
         if (read < 0) return read;
         if (is_stopping && !sent) break;
-        is_stopping =
-            rest(link, link->socket, sent || read || is_stopping ? 0 : link->options.heartbeat / 2);
+        tine_time until_resuming = link->resume_at - tine_now(),
+                  pause = MIN(link->options.heartbeat / 2, until_resuming);
+        is_stopping = rest(link, link->socket, sent || read || is_stopping ? 0 : MAX(pause, 0));
     }
     /* Closing the channel first makes sure that the broker has seen all before. */
     amqp_channel_close(link->state, PUBLISHING_CHANNEL, AMQP_REPLY_SUCCESS);
@@ -226,7 +224,7 @@ static int serve(tine_amqp *link) {
     return 0;
 }
 
-static void tell(tine_amqp *link, int error, bool is_news) {
+void tine__amqp_tell(tine_amqp *link, int error, bool is_news) {
     char text[sizeof link->why + 300];
     snprintf(text, sizeof text, "%.255s:%d: %s", link->address.host, link->address.port,
              error ? link->why : "connected");
@@ -256,17 +254,17 @@ int tine__amqp_run(void *unused, void *raw) {
     for (tine_time pause = FIRST_PAUSE;; pause = MIN(2 * pause, LONGEST_PAUSE)) {
         int error = connect_link(link);
         if (!error) {
-            tell(link, last_error = 0, false);
+            tine__amqp_tell(link, last_error = 0, false);
             tine_time began = tine_now();
             error = serve(link);
             if (tine_now() - began > pause) pause = FIRST_PAUSE;
         } else if (error == -EACCES || error == -EKEYREJECTED || error == -EPROTO) {
             tine__amqp_fail_callers(link, error); /* waiting is not likely to help */
         }
-        link->generation++;
-        if (error) tell(link, error, error != last_error);
+        tine__amqp_suspend_consumers(link);
+        if (error) tine__amqp_tell(link, error, error != last_error);
         last_error = error;
-        confirm(link, UINT64_MAX, true, -ECONNRESET);
+        confirm(link, UINT64_MAX, true, error == -EACCES ? error : -ECONNRESET);
         set_socket(link, -1);
         if (link->state) amqp_destroy_connection(link->state);
         if (!error || back_off(link, pause)) return 0;

@@ -16,7 +16,8 @@
 #define DEFAULT_PORT 6379
 #define KEPT_ROOM (64 * KIB)
 
-/* A server that has said nothing while callers gave up on this much is taken for dead. */
+/* Once callers have given up on this much in a row, new ones wait until an earlier one is answered,
+ * or all have left. Else a slow server's queue would only grow. */
 #define MAX_ABANDONED MIB
 
 /* After this, a connection is checked before use, since the server may have been restarted. */
@@ -102,11 +103,25 @@ static int connect_once(tine_redis *redis, tine_time deadline) {
     return 0;
 }
 
+static int is_unclogged(void *raw) {
+    tine_redis *redis = raw;
+    pthread_mutex_lock(&redis->lock);
+    bool is = !redis->connection || redis->connection->abandoned_bytes <= MAX_ABANDONED;
+    pthread_mutex_unlock(&redis->lock);
+    return is;
+}
+
 /* Returns with the lock and a connection, unless it fails. */
 static int lock_connected(tine_redis *redis, tine_time deadline) {
     for (;;) {
         pthread_mutex_lock(&redis->lock);
         struct connection *stale = redis->connection;
+        if (unlikely(stale && stale->abandoned_bytes > MAX_ABANDONED)) {
+            pthread_mutex_unlock(&redis->lock);
+            int error = tine_wait_until(is_unclogged, redis, deadline);
+            if (error < 0) return error;
+            continue;
+        }
         if (likely(stale && !has_hung_up(stale))) return 0;
         redis->connection = NULL;
         pthread_mutex_unlock(&redis->lock);
@@ -136,12 +151,12 @@ static void break_off(tine_redis *redis, struct connection *connection, int erro
 
 static void hand_out(struct connection *connection, redisReply *reply) {
     struct request *request = (struct request *)connection->requests.first;
-    connection->abandoned_bytes = 0;
     uint64_t number = connection->replies_read++;
     if (!request || number < request->first_reply) {
         freeReplyObject(reply);
         return;
     }
+    connection->abandoned_bytes = 0;
     request->replies[request->received++] = reply;
     if (request->received < request->count) return;
     list_remove(&connection->requests, &request->link);
@@ -239,11 +254,11 @@ static int exchange(tine_redis *redis, const struct bytes *commands, struct requ
 
     if (is_pending(request)) {
         list_remove(&connection->requests, &request->link);
-        connection->abandoned_bytes += MIN(commands->size, MAX_ABANDONED / 16);
+        connection->abandoned_bytes +=
+            MIN(MAX(commands->size, MAX_ABANDONED / 4096), MAX_ABANDONED / 16);
     }
     /* With nobody else on it, a new connection is better than one behind a slow command. */
-    if (connection->requests.first ? connection->abandoned_bytes > MAX_ABANDONED
-                                   : connection->replies_read != connection->replies_due)
+    if (!connection->requests.first && connection->replies_read != connection->replies_due)
         break_off(redis, connection, -ECONNRESET);
     pass_on_roles(connection);
     bool is_last = --connection->callers == 0, is_broken = redis->connection != connection;
@@ -264,6 +279,7 @@ static bool can_be_shared(const tine_redis_command *commands, size_t count) {
         for (size_t i = 0; i < sizeof unfit / sizeof *unfit; i++)
             if (word_is(*command, 0, unfit[i])) return false;
         if (word_is(*command, 0, "CLIENT") && word_is(*command, 1, "REPLY")) return false;
+        if (word_is(*command, 0, "SCRIPT") && word_is(*command, 1, "DEBUG")) return false;
         if (word_is(*command, 0, "MULTI")) is_in_transaction = true;
         if (command->count == 1 &&
             (word_is(*command, 0, "EXEC") || word_is(*command, 0, "DISCARD")))

@@ -71,7 +71,8 @@ int tine__redis_parse(struct wire *wire, redisReply **reply) {
 
 int tine__redis_read(struct wire *wire, redisReply **reply, tine_time deadline) {
     int error;
-    while (!(error = tine__redis_parse(wire, reply)) && !*reply) {
+    for (int reads = 0; !(error = tine__redis_parse(wire, reply)) && !*reply; reads++) {
+        if (reads && tine_now() >= deadline) return -ETIMEDOUT; /* a long reply never has to wait */
         char buffer[READ_SIZE];
         ssize_t size = tine_read(wire->fd, buffer, sizeof buffer, deadline);
         if (size <= 0) return failure(size, deadline);

@@ -1,3 +1,4 @@
+#include <amqp_tcp_socket.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <tine/adapters/amqp.h>
@@ -179,12 +180,13 @@ TEST(two_buses_share_their_topics_without_an_echo) {
     }
     for (int i = 0; i < 100; i++)
         CHECK_EQUAL(tine_bus_publish(sides[i % 2].bus, "chat.hello", "hi", 2, ALWAYS), 2);
-    SLEEP_UNTIL(sides[0].seen >= 100 && sides[1].seen >= 100);
+    OK(tine_amqp_publish(sides[0].link, &(tine_message){"chat.hello", "hi", .size = 2}, ALWAYS));
+    SLEEP_UNTIL(sides[0].seen >= 101 && sides[1].seen >= 101);
     for (side = sides; side < sides + 2; side++) {
         tine_queue_free(side->outgoing);
         tine_amqp_free(side->link);
         tine_bus_free(side->bus);
-        CHECK_EQUAL(side->seen, 100);
+        CHECK_EQUAL(side->seen, 101);
     }
 }
 
@@ -220,11 +222,11 @@ TEST(keys_stay_in_order_through_retries_and_a_change_of_consumer) {
 }
 
 static int fail_odd(const tine_message *message, void *unused) {
-    return number_in(message) % 2 && !unused ? -EIO : 0;
+    return number_in(message) % 2 && !unused ? -ECANCELED : 0;
 }
 
 static void count_dead(const tine_message *message, int error, void *counter) {
-    CHECK(error == -EIO && message->attempt == 2);
+    CHECK(error == -ECANCELED && message->attempt == 2);
     count(message, counter);
 }
 
@@ -242,6 +244,48 @@ TEST_ONCE(message_that_is_given_up_goes_to_the_dead_queue) {
     SLEEP_UNTIL(distinct == 5);
     CHECK(dead == 5 && times_seen[1] && times_seen[9]);
     tine_amqp_free(link);
+}
+
+static int check_large(const tine_message *message, void *counter) {
+    CHECK(message->size == 1 << 20 && ((const char *)message->data)[message->size - 1] == 'x' &&
+          message->id);
+    return count(message, counter);
+}
+
+TEST_ONCE(odd_header_or_a_deleted_queue_disturbs_no_other_consumer) {
+    atomic_int seen = 0;
+    tine_amqp *link = new_link((tine_amqp_options){0});
+    consume(link,
+            (tine_amqp_consumer_options){.pattern = "large", .handler = check_large, .ctx = &seen});
+    consume(link, (tine_amqp_consumer_options){own_name("queue"), "a", .handler = note});
+
+    char url[256];
+    struct amqp_connection_info address;
+    snprintf(url, sizeof url, "%s", server_setting("AMQP_URL"));
+    amqp_connection_state_t other = amqp_new_connection();
+    OK(amqp_parse_url(url, &address));
+    OK(amqp_socket_open(amqp_tcp_socket_new(other), address.host, address.port));
+    amqp_login(other, "/", 0, AMQP_DEFAULT_FRAME_SIZE, 0, AMQP_SASL_METHOD_PLAIN, address.user,
+               address.password);
+    CHECK(amqp_channel_open(other, 1));
+    CHECK(amqp_queue_delete(other, 1, amqp_cstring_bytes(own_name("queue")), false, false));
+    static char body[1 << 20];
+    memset(body, 'x', sizeof body);
+    amqp_table_entry_t nameless = {amqp_cstring_bytes(""), {AMQP_FIELD_KIND_I32, .value.i32 = 1}};
+    amqp_basic_properties_t properties = {AMQP_BASIC_HEADERS_FLAG, .headers = {1, &nameless}};
+    OK(amqp_basic_publish(other, 1, amqp_cstring_bytes(own_name("exchange")),
+                          amqp_cstring_bytes("large"), false, false, &properties,
+                          (amqp_bytes_t){sizeof body, body}));
+    amqp_channel_close(other, 1, AMQP_REPLY_SUCCESS);
+    amqp_destroy_connection(other);
+
+    SLEEP_UNTIL(seen == 1 && losses == 1);
+    while (!distinct) {
+        int error = send_number(link, "a", 1, ALWAYS);
+        CHECK(tine_sleep(20 * TINE_MS) == 0 && (!error || error == -ENXIO));
+    }
+    tine_amqp_free(link);
+    CHECK(connections == 1 && losses == 1);
 }
 
 static int reports[2];
@@ -370,7 +414,7 @@ static void log_in_wrongly(void) {
 
 TEST_ONCE(refusals_reach_the_caller_and_no_credential_is_logged) {
     struct child child = run_in_child(log_in_wrongly);
-    CHECK(child.status == 0 && strstr(child.errors, "refused the login"));
+    CHECK(child.status == 0 && strstr(child.errors, "ACCESS_REFUSED"));
     CHECK(!strstr(child.errors, "secret") && !strstr(child.errors, "nobody"));
 
     const char *url = server_setting("AMQP_URL");

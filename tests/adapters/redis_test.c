@@ -192,6 +192,7 @@ TEST_ONCE(login_and_database_are_used_and_unfit_commands_are_refused) {
     CHECK(CALL(ALWAYS, "subscribe", "a") == -EINVAL &&
           CALL(ALWAYS, "Client", "reply", "off") == -EINVAL);
     CHECK(CALL(ALWAYS, "SELECT", "1") == -EINVAL && CALL(ALWAYS, "GET", NULL) == -EINVAL);
+    CHECK_EQUAL(CALL(ALWAYS, "SCRIPT", "DEBUG", "YES"), -EINVAL);
     CHECK_EQUAL(tine_redis_subscribe(redis, TINE_REDIS("GET", "a"), &subscriber, ALWAYS), -EINVAL);
     CHECK_EQUAL(tine_redis_new(&(tine_redis_options){.port = 70000}, &other), -EINVAL);
     tine_redis_free(redis);
