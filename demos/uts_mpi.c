@@ -66,13 +66,14 @@ static int is_complete(void *raw) {
 }
 
 /* As MPI_Recv, but the worker is free meanwhile. Returns the sender. */
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not see that MPI_Test completes it. */
 static int receive(long *number, int from, int tag) {
     struct transfer transfer;
     MPI_Irecv(number, 1, MPI_LONG, from, tag, MPI_COMM_WORLD, &transfer.request);
     if (tine_wait_until(is_complete, &transfer, TINE_FOREVER) < 0) errx(1, "a message was lost");
-    /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): MPI_Test has completed it. */
     return transfer.status.MPI_SOURCE;
 }
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 /* It gets its turns even while rank 0's one worker counts. */
 static int deal(void *ranks) {

@@ -18,9 +18,10 @@ add_library(tine_objects OBJECT
   algorithm/carriers.c algorithm/filter.c algorithm/graph.c algorithm/graph_run.c
   algorithm/graph_text.c algorithm/heap_sort.c algorithm/merge_sort.c algorithm/pipeline.c
   algorithm/presorted.c algorithm/radix_sort.c algorithm/scan.c algorithm/sort.c algorithm/tally_sort.c
-  flow/batch.c flow/bus.c flow/consumer.c flow/courier.c flow/executor.c flow/junction.c
-  flow/outbox.c flow/publish.c flow/pumps.c flow/queue.c flow/ring.c flow/routes.c flow/runner.c
-  flow/service.c flow/sources.c flow/stall.c flow/stream.c)
+  flow/batch.c flow/buffer.c flow/bus.c flow/consumer.c flow/courier.c flow/executor.c
+  flow/flat_map.c flow/hop.c flow/junction.c flow/outbox.c flow/parallel_map.c flow/publish.c
+  flow/queue.c flow/ring.c flow/routes.c flow/runner.c flow/service.c flow/sources.c flow/stall.c
+  flow/stream.c flow/submit.c flow/subscription.c)
 set_target_properties(tine_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(tine_objects PRIVATE . ../include)
 target_link_libraries(tine_objects PRIVATE tine::hwloc)

@@ -86,6 +86,14 @@ struct posting {
     uint64_t stopped_at;
 };
 
+static inline void lock_all(tine_bus *bus) {
+    for (size_t i = 0; i < MATCHERS; i++) quick_lock(&bus->stripes[i].quick);
+}
+
+static inline void unlock_all(tine_bus *bus) {
+    for (size_t i = MATCHERS; i-- > 0;) quick_unlock(&bus->stripes[i].quick);
+}
+
 /* Returns its length, -EINVAL or -ENAMETOOLONG. */
 static inline ssize_t check_topic(const char *topic) {
     size_t length = likely(topic) ? strnlen(topic, TINE_TOPIC_MAX + 1) : 0;

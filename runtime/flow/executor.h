@@ -37,7 +37,7 @@ struct runner {
     struct fiber *fiber;
     bool has_yet_to_leave;   /* `runners`, since its last job's future had users' code to call */
     unsigned stalls;         /* under the lock of stall.c */
-    tine_stream *starved_at; /* see pumps.c */
+    tine_stream *starved_at; /* see hop.c */
 };
 
 struct tine_executor {
@@ -71,6 +71,10 @@ struct tine_executor {
     struct errand errand; /* the recruit, on threads */
     struct crew crew;
 };
+
+static inline bool is_usable(tine_executor *executor) {
+    return executor && executor->generation == tine__generation;
+}
 
 /* The runner whose job the caller is, or descends from; or NULL. */
 static inline struct runner *current_runner(struct fiber *self) {
@@ -125,7 +129,7 @@ void tine__send_courier(struct fiber *self, tine_executor *executor, struct entr
 /* Returns whether the courier was still waiting, and so gets neither. */
 bool tine__recall_courier(struct fiber *self, tine_executor *executor, struct entry *courier);
 
-/* Between executor.c and runner.c. */
+/* Between executor.c, submit.c and runner.c. */
 
 void tine__prepare_runners(tine_executor *executor);
 void tine__send_recruit(struct fiber *self, tine_executor *executor);

@@ -3,7 +3,11 @@
 #ifndef TINE_FLOW_JUNCTION_H
 #define TINE_FLOW_JUNCTION_H
 
+#include <tine/pool.h>
+
 #include "flow/stream.h"
+
+#define CALLS_PER_WORKER 4
 
 struct junction {
     tine_stream stream;
@@ -25,6 +29,10 @@ struct junction {
     tine_stream *(*expand)(const void *, void *);
     void *ctx;
 };
+
+static inline size_t concurrency_or_default(size_t concurrency) {
+    return concurrency ? concurrency : (size_t)CALLS_PER_WORKER * tine_workers();
+}
 
 /* `like` has the pump and its settings. Returns as an operator does. */
 tine_stream *tine__junction_new(tine_stream *upstream, size_t item_size, tine_drop *drop,

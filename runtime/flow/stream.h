@@ -9,7 +9,7 @@
 
 #include "base/basics.h"
 
-/* A deadline that never expires; but a junction that is empty does not wait for it. See pumps.c. */
+/* A deadline that never expires; but a junction that is empty does not wait for it. See hop.c. */
 #define UNTIL_STARVED (TINE_FOREVER - 1)
 
 struct source_kind {
