@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <tine.h>
 
 #include "demo.h"
@@ -32,6 +33,7 @@ static long count(struct uts_node node) {
     if (cpu >= 0 && cpu < CPU_SETSIZE && !was_used[cpu]) was_used[cpu] = true;
     if (children == 0) return 1;
     long parts[children], nodes = 1;
+    memset(parts, 0, sizeof parts);
     TINE_GROUP(group);
     for (int i = 0; i < children; i++) TINE_FORK_INTO(group, &parts[i], count, uts_child(&node, i));
     TINE_JOIN_ALL(group);
