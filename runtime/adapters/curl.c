@@ -12,6 +12,7 @@
 
 #include <pthread.h>
 #include <sys/epoll.h>
+#include <sys/syscall.h>
 #include <tine/adapters/curl.h>
 #include <unistd.h>
 
@@ -130,6 +131,13 @@ OUT_OF_LINE static void watch(struct lane *lane, int fd, int events) {
         lane->failure = -errno;
 }
 
+/* libcurl may have closed it already, and the number gone to another file. That file cannot be in
+ * this lane's set, so the kernel only says no; but ThreadSanitizer would take epoll_ctl for a use.
+ */
+static void unwatch(struct lane *lane, int fd) {
+    if (syscall(SYS_epoll_ctl, lane->epoll, EPOLL_CTL_DEL, fd, NULL) == 0) lane->watched--;
+}
+
 static int on_socket(CURL *easy, curl_socket_t fd, int what, void *raw, void *unused) {
     (void)easy, (void)unused;
     struct lane *lane = raw;
@@ -139,8 +147,8 @@ static int on_socket(CURL *easy, curl_socket_t fd, int what, void *raw, void *un
         lane->lone_events = events;
     } else if (events) {
         watch(lane, fd, events);
-    } else if (epoll_ctl(lane->epoll, EPOLL_CTL_DEL, fd, NULL) == 0) {
-        lane->watched--;
+    } else {
+        unwatch(lane, fd);
     }
     return 0;
 }
